@@ -1,0 +1,59 @@
+# One CPU machine: `serve run configs/dev.yaml`. `retentive up` runs this file too.
+# Read "Running under serve run" in docs/operations.md first.
+proxy_location: EveryNode
+http_options:
+  host: 127.0.0.1
+  port: 8420
+
+logging_config: &logging
+  enable_access_log: false
+
+controller_options:
+  runtime_env:
+    env_vars: &serve_tuning
+      RAY_SERVE_ENABLE_HA_PROXY: "1"
+      RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
+      RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S: "0"
+      RAY_SERVE_HAPROXY_NBTHREAD: "1"
+      # HAProxy would send every URL to syslog. The # cuts off the level that Serve appends.
+      RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg #"
+      # These metrics cost a parsed log line for each request.
+      RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
+      # Small products: more BLAS threads would only spin.
+      OPENBLAS_NUM_THREADS: "1"
+      TOKENIZERS_PARALLELISM: "false"
+      HF_HUB_DISABLE_TELEMETRY: "1"
+
+applications:
+  - name: retentive
+    route_prefix: /
+    import_path: deployments.app:build
+    args:
+      device: cpu
+    runtime_env:
+      env_vars: *serve_tuning
+    logging_config: *logging
+    deployments:
+      - name: Ingress
+        num_replicas: 1
+        max_ongoing_requests: 8192
+        graceful_shutdown_wait_loop_s: 0.1
+        ray_actor_options: {num_cpus: 0}
+      - name: IndexShard
+        num_replicas: 1
+        health_check_period_s: 2
+        graceful_shutdown_wait_loop_s: 0.1
+        ray_actor_options: {num_cpus: 0}
+      - name: Encoder
+        max_ongoing_requests: 64
+        health_check_period_s: 2
+        graceful_shutdown_wait_loop_s: 0.1
+        # One replica already uses every core.
+        autoscaling_config: {min_replicas: 1, max_replicas: 1}
+        ray_actor_options: {num_cpus: 0}
+      - name: Metadata
+        num_replicas: 1
+        max_ongoing_requests: 1024
+        health_check_period_s: 2
+        graceful_shutdown_wait_loop_s: 0.1
+        ray_actor_options: {num_cpus: 0}

@@ -1,0 +1,62 @@
+# A GPU cluster: `serve run configs/prod.yaml`. As written, it fits one GPU and eight cores.
+# Each node needs RETENTIVE_DATABASE_URL and RETENTIVE_ROOT_KEY in its environment; see docs/operations.md.
+proxy_location: EveryNode
+http_options:
+  # Plain HTTP: put a TLS proxy in front.
+  host: 0.0.0.0
+  port: 8420
+
+logging_config: &logging
+  enable_access_log: false
+
+controller_options:
+  runtime_env:
+    env_vars: &serve_tuning
+      RAY_SERVE_ENABLE_HA_PROXY: "1"
+      RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
+      # HAProxy would send every URL to syslog. The # cuts off the level that Serve appends.
+      RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg #"
+      # These metrics cost a parsed log line for each request.
+      RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
+      # Small products: more BLAS threads would only spin.
+      OPENBLAS_NUM_THREADS: "1"
+      TOKENIZERS_PARALLELISM: "false"
+      HF_HUB_DISABLE_TELEMETRY: "1"
+
+applications:
+  - name: retentive
+    route_prefix: /
+    import_path: deployments.app:build
+    args:
+      standalone: false
+      device: cuda
+      shard_ram_bytes: 8589934592
+      shard_gpu_bytes: 4294967296
+    runtime_env:
+      env_vars: *serve_tuning
+    logging_config: *logging
+    deployments:
+      - name: Ingress
+        num_replicas: 4
+        max_ongoing_requests: 8192
+        ray_actor_options: {num_cpus: 1}
+      - name: IndexShard
+        num_replicas: 2
+        health_check_period_s: 2
+        ray_actor_options: {num_cpus: 1, num_gpus: 0.25}
+      - name: Encoder
+        max_ongoing_requests: 16
+        health_check_period_s: 2
+        autoscaling_config:
+          min_replicas: 1
+          max_replicas: 4
+          target_ongoing_requests: 4
+          upscale_delay_s: 5
+          downscale_delay_s: 300
+        ray_actor_options: {num_cpus: 0.25, num_gpus: 0.125}
+      - name: Metadata
+        # Keys cannot be checked while none is up.
+        num_replicas: 2
+        max_ongoing_requests: 1024
+        health_check_period_s: 2
+        ray_actor_options: {num_cpus: 0.25}

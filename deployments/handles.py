@@ -1,0 +1,54 @@
+"""Serve handles behind the plain interfaces that `serve_app` knows."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from ray.exceptions import RayError, RayTaskError
+from ray.serve.exceptions import RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from serve_app.crypto.root_key import root_sealer
+from serve_app.crypto.vault import Vault
+from serve_app.errors import RetentiveError, Unavailable
+from serve_app.kit.faults import logger
+from serve_app.metadata.interface import Metadata
+from serve_app.settings import Settings
+
+CALL_TIMEOUT_S = 300
+
+Handle = DeploymentHandle[Any]
+
+
+class _Remote:
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    def __getattr__(self, name: str) -> Callable[..., Awaitable[Any]]:
+        method = self._handle.options(method_name=name)
+
+        async def call(*arguments: object) -> Any:
+            try:
+                async with asyncio.timeout(CALL_TIMEOUT_S):
+                    return await method.remote(*arguments)
+            except RayTaskError as error:
+                if isinstance(error.cause, RetentiveError):
+                    raise error.cause from None
+                raise
+            except (RayError, RayServeException, TimeoutError) as error:
+                logger.warning("%s.%s failed: %s", self._handle.deployment_name, name, type(error).__name__)
+                raise Unavailable("A part of the service is restarting; try again shortly.") from None
+
+        setattr(self, name, call)
+        return call
+
+
+def remote(handle: Handle) -> Any:
+    """An object whose coroutine methods are those of the deployment."""
+    return _Remote(handle)
+
+
+async def open_vault(settings: Settings, metadata: Metadata) -> Vault:
+    """Waits for Metadata, which may still be making the root key or migrating."""
+    sealed = await metadata.sealed_secrets()
+    return Vault(root_sealer(settings), sealed)

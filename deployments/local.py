@@ -1,0 +1,70 @@
+"""Runs `configs/dev.yaml` on a Ray of its own, until standard input closes. `retentive up` starts this."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from serve_app.settings import MIB, Settings, load_settings
+
+DEV_CONFIG = Path(__file__).parent.parent / "configs" / "dev.yaml"
+
+
+def deployment_options(application: dict[str, Any], settings: Settings) -> dict[str, dict[str, Any]]:
+    options = {entry["name"]: {k: v for k, v in entry.items() if k != "name"} for entry in application["deployments"]}
+    for name, count in (("IndexShard", settings.shards), ("Ingress", settings.ingress_replicas)):
+        options[name]["num_replicas"] = count or options[name]["num_replicas"]
+    if settings.device == "cuda":
+        share = int(100 / (options["IndexShard"]["num_replicas"] + 1)) / 100
+        for name in ("IndexShard", "Encoder"):
+            options[name]["ray_actor_options"] = {**options[name]["ray_actor_options"], "num_gpus": share}
+    return options
+
+
+def main(host: str, port: int) -> None:
+    config = yaml.safe_load(DEV_CONFIG.read_text())
+    [application] = config["applications"]
+    # Set before Ray is imported, and inherited by all of it, which starts quicker than a runtime_env.
+    os.environ.update(application["runtime_env"]["env_vars"] | os.environ.copy())
+    if sys.platform != "linux":
+        os.environ.update(RAY_SERVE_ENABLE_HA_PROXY="0", RAY_SERVE_ENABLE_DIRECT_INGRESS="0")
+
+    deployed = threading.Event()
+    watcher = threading.Thread(target=_watch_parent, args=(deployed,), daemon=True)
+    watcher.start()
+
+    import ray
+    from ray import serve
+
+    from deployments.app import bind
+
+    ray.init(address="local", include_dashboard=False, object_store_memory=256 * MIB, log_to_driver=False)
+    serve.start(http_options={"host": host, "port": port}, logging_config=config["logging_config"])
+    graph = bind(application["args"], deployment_options(application, load_settings(application["args"])))
+    try:
+        serve.run(graph, name=application["name"], logging_config=application["logging_config"])
+    except RuntimeError:
+        # Serve's own error names the deployment, but not what went wrong in it.
+        deployments = serve.status().applications[application["name"]].deployments.values()
+        sys.exit("\n".join(deployment.message for deployment in deployments if deployment.status == "DEPLOY_FAILED"))
+    deployed.set()
+    (Path(tempfile.gettempdir()) / "deployed").touch()
+    watcher.join()
+    serve.shutdown()
+    ray.shutdown()
+
+
+def _watch_parent(deployed: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    if not deployed.is_set():
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

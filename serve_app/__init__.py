@@ -1,0 +1,1 @@
+"""Retentive: a self-hosted memory service for AI agents."""

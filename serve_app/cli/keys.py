@@ -1,0 +1,120 @@
+"""Commands for keys and tenants. They go straight to the store, so the server need not be running."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from serve_app.cli.options import DataDir, settings_for
+from serve_app.crypto.root_key import root_key_path
+from serve_app.errors import InvalidRequest, SetupError
+from serve_app.kit.times import as_datetime
+from serve_app.memories.scope_ids import clean_scope_id, optional_scope_id
+from serve_app.metadata.view import MAX_AGE_S
+from serve_app.settings import Settings
+from serve_app.storage.embedded import EmbeddedPostgres
+from serve_app.storage.store import open_store
+from serve_app.tenants.repository import TenantRepository
+from serve_app.tenants.schemas import Role
+
+key_commands = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+tenant_commands = typer.Typer(help="Manage tenants.", no_args_is_help=True)
+server_commands = typer.Typer(help="About this server.", no_args_is_help=True)
+
+
+def back_up_notice(settings: Settings) -> str:
+    return f"Made the root key {root_key_path(settings)}. Back it up: without it, no memory can be read."
+
+
+@contextmanager
+def _tenants(data_dir: Path | None, *, may_create: bool = False) -> Iterator[TenantRepository]:
+    settings = settings_for(data_dir)
+    embedded = settings.database_url is None
+    if embedded and not may_create and not EmbeddedPostgres(settings.data_dir).exists():
+        raise SetupError(f"There is no store in {settings.data_dir}. Give --data-dir, or run `retentive up`.")
+    with open_store(settings, may_make_root_key=embedded) as store:
+        if store.made_root_key:
+            typer.echo(back_up_notice(settings), err=True)
+        yield TenantRepository(store)
+
+
+@key_commands.command()
+def create(
+    tenant: Annotated[str, typer.Option(help="Made if it does not exist.")],
+    role: Annotated[Role, typer.Option(case_sensitive=False, help="A VIEWER may only read.")] = Role.ADMIN,
+    org: Annotated[str | None, typer.Option(help="Tie the key to one org_id.")] = None,
+    project: Annotated[str | None, typer.Option(help="Tie the key to one project_id.")] = None,
+    user: Annotated[str | None, typer.Option(help="Tie the key to one user_id.")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Print a new key. It is stored hashed, so it cannot be shown again."""
+    name = clean_scope_id("--tenant", tenant)
+    ties = (
+        optional_scope_id("--org", org),
+        optional_scope_id("--project", project),
+        optional_scope_id("--user", user),
+    )
+    with _tenants(data_dir, may_create=True) as tenants:
+        typer.echo(tenants.create_key(name, role, *ties))
+
+
+@key_commands.command("list")
+def list_keys(
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant's keys.")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Show each key's id, tenant, first characters, role and ties."""
+    rows = [["ID", "TENANT", "KEY", "ROLE", "CREATED", "STATUS", "TIES"]]
+    with _tenants(data_dir) as tenants:
+        for owner, key in tenants.list_keys(optional_scope_id("--tenant", tenant)):
+            ties = {"org": key.org_id, "project": key.project_id, "user": key.user_id}
+            tied = " ".join(f"{name}={value}" for name, value in ties.items() if value)
+            created = f"{as_datetime(key.created_us):%Y-%m-%d}"
+            status = "revoked" if key.revoked_us else "active"
+            rows.append(list(map(_printable, [key.id, owner.name, f"{key.hint}...", key.role, created, status, tied])))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@key_commands.command()
+def revoke(
+    key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")], data_dir: DataDir = None
+) -> None:
+    """Revoke a key. Once this returns, no replica accepts it."""
+    with _tenants(data_dir) as tenants:
+        key_id = tenants.revoke_key(key.strip())
+    time.sleep(MAX_AGE_S)
+    typer.echo(f"Revoked {key_id}.")
+
+
+@tenant_commands.command()
+def limit(
+    tenant: str,
+    per_second: Annotated[float, typer.Option(help="Requests a second; 0 returns to the server's default.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Set a tenant's rate limit. Once this returns, every replica applies it."""
+    if not 0 <= per_second < math.inf:
+        raise InvalidRequest("`--per-second` must be a number, 0 or more.")
+    with _tenants(data_dir) as tenants:
+        tenants.set_rate_limit(clean_scope_id("TENANT", tenant), per_second or None)
+    time.sleep(MAX_AGE_S)
+    typer.echo(f"Limited to {per_second:g} requests a second." if per_second else "The default limit applies.")
+
+
+@server_commands.command()
+def token(data_dir: DataDir = None) -> None:
+    """Print the key of the tenant `default`, which `retentive up` shows."""
+    with _tenants(data_dir) as tenants:
+        typer.echo(tenants.server_token())
+
+
+def _printable(text: str) -> str:
+    """Control characters in a name must not reach the terminal."""
+    return text if text.isprintable() else json.dumps(text)

@@ -1,0 +1,42 @@
+"""The `retentive` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from serve_app.cli import keys
+from serve_app.cli.options import DataDir, settings_for
+from serve_app.errors import RetentiveError
+
+# Typer's tracebacks would show local variables, which hold secrets.
+app = typer.Typer(
+    help="A self-hosted memory service for AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(keys.key_commands, name="key")
+app.add_typer(keys.tenant_commands, name="tenant")
+app.add_typer(keys.server_commands, name="server")
+
+
+@app.command()
+def up(
+    data_dir: DataDir = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8420,
+) -> None:
+    """Run everything on this machine. Ctrl-C stops it all."""
+    from serve_app.cli.up import run_server
+
+    run_server(settings_for(data_dir), host, port)
+
+
+def main() -> None:
+    try:
+        app()
+    except RetentiveError as error:
+        sys.exit(f"retentive: {error.detail}")
+    except (PermissionError, FileExistsError, NotADirectoryError) as error:
+        sys.exit(f"retentive: {error.filename} cannot be used: {error.strerror}.")

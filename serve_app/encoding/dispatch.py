@@ -1,0 +1,75 @@
+"""Decides where a shard's texts are encoded: short ones at once, the rest by Encoder replicas."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import msgpack
+
+from serve_app.crypto.sealing import Sealer
+from serve_app.encoding.encoder import TextEncoder
+from serve_app.encoding.service import BulkEncoder
+from serve_app.encoding.vectors import Passages
+from serve_app.kit.arrays import Floats
+from serve_app.kit.batching import Batcher
+
+
+class _Sizes(NamedTuple):
+    local_bytes: int
+    """The most text that one request may encode on the shard's event loop."""
+    local_batch: int
+    parcel_bytes: int
+    """Small enough that one tenant's bulk write does not keep an Encoder from the next."""
+    parcels_at_once: int
+
+
+_SIZES = {"cpu": _Sizes(640, 2, 8_000, 2), "cuda": _Sizes(2_048, 64, 32_000, 8)}
+
+
+class EncodingDispatcher:
+    def __init__(self, local: TextEncoder, remote: BulkEncoder, transit: Sealer) -> None:
+        self.encoder_id = local.model.manifest.encoder_id
+        self._local = local
+        self._remote = remote
+        self._transit = transit
+        self._sizes = _SIZES[local.model.device]
+        self._queries: Batcher[None, str, Floats] = Batcher(self._run_queries, self._sizes.local_batch)
+        self._documents: Batcher[None, str, Passages] = Batcher(self._run_documents, self._sizes.local_batch)
+
+    def query(self, text: str) -> asyncio.Future[Floats]:
+        return self._queries.submit(None, text)
+
+    async def documents(self, texts: list[str]) -> list[Passages]:
+        if len(texts) > 8 or sum(len(text.encode()) for text in texts) > self._sizes.local_bytes:
+            return await self.bulk(texts)
+        return [await encoded for encoded in [self._documents.submit(None, text) for text in texts]]
+
+    async def bulk(self, texts: list[str]) -> list[Passages]:
+        turns = asyncio.Semaphore(self._sizes.parcels_at_once)
+
+        async def send(parcel: list[str]) -> list[Passages]:
+            async with turns:
+                reply = await self._remote.encode(self.encoder_id, self._transit.seal(msgpack.encode(parcel), "texts"))
+            return list(map(Passages.from_bytes, msgpack.decode(self._transit.open(reply, "vectors"))))
+
+        parcels = await asyncio.gather(*map(send, _parcels(texts, self._sizes.parcel_bytes)))
+        return [passages for parcel in parcels for passages in parcel]
+
+    # These run on the event loop: a hop to a thread and back would cost more than a GPU run.
+    async def _run_queries(self, _: None, texts: list[str]) -> list[Floats]:
+        return list(self._local.queries(texts))
+
+    async def _run_documents(self, _: None, texts: list[str]) -> list[Passages]:
+        return self._local.documents(texts)
+
+
+def _parcels(texts: list[str], parcel_bytes: int) -> Iterator[list[str]]:
+    parcel, size = [], 0
+    for text in texts:
+        parcel.append(text)
+        size += len(text.encode())
+        if size >= parcel_bytes:
+            yield parcel
+            parcel, size = [], 0
+    if parcel:
+        yield parcel

@@ -1,0 +1,67 @@
+"""Tokenises queries, and splits texts into passages that the model reads whole."""
+
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from serve_app.encoding.model import TOKENIZER, Manifest
+from serve_app.encoding.vectors import Span
+
+PASSAGE_TOKENS = 128
+"""A sentence is drowned out in a longer passage, even where the model could read one."""
+OVERLAP_SHARE = 8
+MAX_CHARS_PER_TOKEN = 16
+_SENTENCE_ENDS = frozenset(".!?")
+_HARD_ENDS = frozenset("。！？")
+
+
+class TextTokenizer:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._whole = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._truncating = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._truncating.enable_truncation(manifest.max_tokens)
+        overhead = len(self._ids(manifest.document_prompt))
+        self._window = min(PASSAGE_TOKENS, manifest.max_tokens - overhead - 4)
+        self._fits = self._window + overhead
+
+    def query(self, text: str) -> list[int]:
+        return self._ids(self._manifest.query_prompt + text[: self._manifest.max_tokens * MAX_CHARS_PER_TOKEN])
+
+    def passages(self, text: str) -> list[tuple[Span, list[int]]]:
+        prompt = self._manifest.document_prompt
+        if len(text) <= self._window * MAX_CHARS_PER_TOKEN and len(ids := self._ids(prompt + text)) <= self._fits:
+            return [((0, len(text)), ids)]
+        offsets = self._whole.encode(text, add_special_tokens=False).offsets
+        return [(span, self._ids(prompt + text[span[0] : span[1]])) for span in split(text, offsets, self._window)]
+
+    def _ids(self, text: str) -> list[int]:
+        ids: list[int] = self._truncating.encode(text, add_special_tokens=self._manifest.special_tokens).ids
+        return ids or [self._manifest.pad_id]
+
+
+def split(text: str, tokens: list[Span], window: int) -> list[Span]:
+    """Spans of at most `window` tokens that cover `text`: whole sentences, or else overlapping words."""
+
+    def gap_before(token: int) -> str:
+        return text[tokens[token - 1][1] : tokens[token][0] + 1]
+
+    def starts_word(token: int) -> bool:
+        return any(map(str.isspace, gap_before(token)))
+
+    def starts_sentence(token: int) -> bool:
+        last = text[tokens[token - 1][1] - 1]
+        return last in _HARD_ENDS or "\n" in gap_before(token) or (last in _SENTENCE_ENDS and starts_word(token))
+
+    spans, first, start = [], 0, 0
+    while len(tokens) - first > window:
+        cuts = range(first + window, first + window // 2, -1)
+        if cut := next(filter(starts_sentence, cuts), None):
+            first = cut
+        else:
+            cut = next(filter(starts_word, cuts), cuts[0])
+            overlaps = range(cut - window // OVERLAP_SHARE, cut + 1)
+            first = next(filter(starts_word, overlaps), overlaps[0])
+        spans.append((start, tokens[cut][0]))
+        start = tokens[first][0]
+    return [*spans, (start, len(text))]

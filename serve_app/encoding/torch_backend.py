@@ -1,0 +1,119 @@
+"""The model on a GPU: fp16, replayed as one CUDA graph for each (batch, length) bucket."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+
+from serve_app.encoding.model import TORCH_MODEL, Manifest
+from serve_app.kit.arrays import Floats
+
+LENGTHS = (16, 32, 64, 96, 144, 256, 512)
+BATCHES = (1, 4, 16, 64, 256)
+MAX_BUCKET_TOKENS = 16_384
+PADDING = -1
+
+Replay = Callable[[torch.Tensor], torch.Tensor]
+
+
+def is_static(model: SentenceTransformer) -> bool:
+    return isinstance(getattr(model[0], "embedding", None), torch.nn.EmbeddingBag)
+
+
+class Embedder(torch.nn.Module):
+    """A sentence-transformers model as a function from padded tokens to unit vectors."""
+
+    def __init__(self, model: SentenceTransformer) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        if is_static(self.model):
+            table = self.model.get_parameter("0.embedding.weight")
+            vectors = (table[input_ids] * attention_mask.unsqueeze(-1)).float().sum(dim=1)
+        else:
+            features = {"input_ids": input_ids, "attention_mask": attention_mask}
+            vectors = self.model(features)["sentence_embedding"].float()
+        return torch.nn.functional.normalize(vectors, dim=-1)
+
+
+class TorchBackend:
+    """Off CUDA, the same buckets run eagerly in fp32."""
+
+    def __init__(self, model: SentenceTransformer, manifest: Manifest, device: torch.device) -> None:
+        self._manifest = manifest
+        self._device = device
+        on_gpu = device.type == "cuda"
+        self._embedder = Embedder(model).to(device, torch.float16 if on_gpu else torch.float32).eval()
+        self._lengths = [*(length for length in LENGTHS if length < manifest.max_tokens), manifest.max_tokens]
+        self._batches = {
+            length: [batch for batch in BATCHES if batch * length <= MAX_BUCKET_TOKENS] for length in self._lengths
+        }
+        # The graphs share one memory pool, so the largest is captured first.
+        buckets = [(batch, length) for length, batches in self._batches.items() for batch in batches]
+        buckets.sort(key=lambda bucket: -bucket[0] * bucket[1])
+        pool = torch.cuda.graph_pool_handle() if on_gpu else None
+        self._replays = {bucket: self._capture(bucket, pool) if on_gpu else self.forward for bucket in buckets}
+
+    @classmethod
+    def load(cls, folder: Path, manifest: Manifest, device: str) -> "TorchBackend":
+        model = SentenceTransformer(str(folder / TORCH_MODEL), device="cpu", local_files_only=True)
+        return cls(model, manifest, torch.device(device))
+
+    def embed(self, token_ids: list[list[int]]) -> Floats:
+        vectors = np.empty((len(token_ids), self._manifest.dimension), np.float32)
+        for length, texts in self._by_length(token_ids).items():
+            batches = self._batches[length]
+            for start in range(0, len(texts), batches[-1]):
+                chosen = texts[start : start + batches[-1]]
+                batch = batches[bisect_left(batches, len(chosen))]
+                padded = np.full((batch, length), PADDING, np.int64)
+                # A filler row needs one real token: attention over none gives NaN.
+                padded[:, 0] = self._manifest.pad_id
+                for row, text in enumerate(chosen):
+                    padded[row, : len(token_ids[text])] = token_ids[text]
+                output = self._replays[batch, length](torch.from_numpy(padded))
+                vectors[chosen] = output[: len(chosen)].cpu().numpy()
+        return vectors
+
+    @torch.no_grad()
+    def forward(self, padded: torch.Tensor) -> torch.Tensor:
+        """The mask is derived on the device, so that a run needs one upload."""
+        real = padded != PADDING
+        vectors: torch.Tensor = self._embedder(torch.where(real, padded, self._manifest.pad_id), real.long())
+        return vectors
+
+    def _by_length(self, token_ids: list[list[int]]) -> dict[int, list[int]]:
+        longest = self._lengths[bisect_left(self._lengths, max(map(len, token_ids)))]
+        if longest * len(token_ids) <= MAX_BUCKET_TOKENS // 8:
+            # A small batch is bound by launches, not by padding.
+            return {longest: list(range(len(token_ids)))}
+        groups = defaultdict(list)
+        for text, ids in enumerate(token_ids):
+            groups[self._lengths[bisect_left(self._lengths, len(ids))]].append(text)
+        return groups
+
+    def _capture(self, bucket: tuple[int, int], pool: "torch.cuda._POOL_HANDLE | None") -> Replay:
+        inputs = torch.full(bucket, self._manifest.pad_id, dtype=torch.int64, device=self._device)
+        # Warm up with padding, so that the kernels for masked attention are the ones loaded.
+        inputs[:, -1] = PADDING
+        warm_up = torch.cuda.Stream()
+        warm_up.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(warm_up):
+            for _ in range(2):
+                self.forward(inputs)
+        torch.cuda.current_stream().wait_stream(warm_up)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+            outputs = self.forward(inputs)
+
+        def replay(padded: torch.Tensor) -> torch.Tensor:
+            inputs.copy_(padded)
+            graph.replay()
+            return outputs
+
+        return replay

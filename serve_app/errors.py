@@ -1,0 +1,63 @@
+"""Every error that Retentive raises on purpose. None of them ever quotes a memory.
+
+RetentiveError
+├── InvalidRequest, Unauthorized, Forbidden, NotFound, TooLarge, Overloaded
+├── Unavailable
+│   └── TryAgain
+└── SetupError
+"""
+
+from typing import ClassVar
+
+
+class RetentiveError(Exception):
+    status: ClassVar[int] = 500
+
+    @property
+    def detail(self) -> str:
+        return str(self.args[0])
+
+
+class InvalidRequest(RetentiveError):
+    status = 400
+
+
+class Unauthorized(RetentiveError):
+    status = 401
+
+
+class Forbidden(RetentiveError):
+    status = 403
+
+
+class NotFound(RetentiveError):
+    status = 404
+
+
+class TooLarge(RetentiveError):
+    status = 413
+
+
+class Overloaded(RetentiveError):
+    status = 429
+
+    def __init__(self, detail: str, retry_after_s: int = 1) -> None:
+        super().__init__(detail, retry_after_s)
+        self.retry_after_s = retry_after_s
+
+
+class Unavailable(RetentiveError):
+    """A part of the service is down. A write that ends in this may or may not have happened."""
+
+    status = 503
+
+
+class TryAgain(Unavailable):
+    """Nothing was changed, so the ingress may send the request again by itself."""
+
+
+class SetupError(RetentiveError):
+    """Stops a start or a command, with a message for the operator."""
+
+
+INTERNAL_FAULT = "The server hit an internal fault; its log says where."

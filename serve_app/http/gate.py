@@ -1,0 +1,74 @@
+"""The outermost middleware. No route runs before its key, its tenant's limits and its size are checked."""
+
+import asyncio
+import time
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from serve_app.errors import InvalidRequest, TooLarge
+from serve_app.http.bodies import error_response
+from serve_app.http.call import SCOPE_KEY, Call
+from serve_app.http.openapi import ASSETS_PATH, DOCS_PATHS
+from serve_app.kit.faults import reportable
+from serve_app.settings import Settings
+from serve_app.tenants.admission import Admission, Ticket
+from serve_app.tenants.authenticator import Authenticator
+
+PUBLIC_PATHS = frozenset({"/health", *DOCS_PATHS})
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, authenticator: Authenticator, admission: Admission, settings: Settings) -> None:
+        self._app = app
+        self._authenticator = authenticator
+        self._admission = admission
+        self._max_body_bytes = settings.max_body_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        arrived_at = time.perf_counter()
+        scope["path"] = path = "/" + scope["path"].lstrip("/").removesuffix("/")
+        try:
+            if path in PUBLIC_PATHS or path.startswith(ASSETS_PATH + "/"):
+                await self._app(scope, receive, send)
+                return
+            headers = dict(scope["headers"])
+            caller = await self._authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+            self._check_size(int(headers.get(b"content-length", 0)))
+            ticket = self._admission.admit(caller)
+            try:
+                scope[SCOPE_KEY] = Call(caller, await self._read_body(receive, ticket), arrived_at)
+                await _to_the_end(self._app, scope, receive, send)
+            finally:
+                ticket.release()
+        except Exception as error:
+            await error_response(reportable(error))(scope, receive, send)
+
+    async def _read_body(self, receive: Receive, ticket: Ticket) -> bytes:
+        chunks, size = [], 0
+        while True:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise InvalidRequest("The connection closed before the body ended.")
+            chunks.append(message.get("body", b""))
+            size += len(chunks[-1])
+            self._check_size(size)
+            ticket.take_bytes(len(chunks[-1]))
+            if not message.get("more_body"):
+                return b"".join(chunks)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_body_bytes:
+            raise TooLarge(f"The request body is larger than {self._max_body_bytes:,} bytes.")
+
+
+async def _to_the_end(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """A shard works on after a client has left, so the request keeps its place in the queue until then."""
+    work = asyncio.ensure_future(app(scope, receive, send))
+    try:
+        await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.gather(work, return_exceptions=True)
+        raise

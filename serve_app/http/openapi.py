@@ -1,0 +1,56 @@
+"""Describes routes to OpenAPI from the msgspec types that they really use."""
+
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+
+from serve_app.http.bodies import ErrorBody
+
+DOCS_PATHS = ("/docs", "/openapi.json")
+ASSETS_PATH = "/docs/assets"
+
+_REF = "#/components/schemas/{name}"
+_ERRORS = {
+    400: "The request is invalid",
+    401: "The key is missing, unknown or revoked",
+    403: "The key does not allow this",
+    404: "There is no such record",
+    413: "The request is too large",
+    429: "The tenant is over its rate limit, or its queue is full",
+    503: "A part of the service is down; try again",
+}
+_components: dict[str, Any] = {}
+
+
+def documented(
+    response: type, body: type | None = None, *, parameters: tuple[str, ...] = (), public: bool = False
+) -> dict[str, Any]:
+    """Keyword arguments for a FastAPI route decorator."""
+    errors = {status: text for status, text in _ERRORS.items() if not public or status == 503}
+    responses = {status: {"description": text, **_content(ErrorBody)} for status, text in errors.items()}
+    extra: dict[str, Any] = {"security": [] if public else [{"key": []}]}
+    if body:
+        extra["requestBody"] = {"required": True, **_content(body)}
+    if parameters:
+        extra["parameters"] = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in parameters]
+    return {
+        "responses": {200: {"description": "Done", **_content(response)}, **responses},
+        "openapi_extra": extra,
+    }
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    schema = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+    schema["components"] = {
+        "schemas": _components,
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+    }
+    return schema
+
+
+def _content(shape: type) -> dict[str, Any]:
+    (reference,), components = msgspec.json.schema_components([shape], ref_template=_REF)
+    _components.update(components)
+    return {"content": {"application/json": {"schema": reference}}}

@@ -1,0 +1,54 @@
+"""Tasks that outlive whoever started them."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Any, Generic, TypeVar
+
+from serve_app.kit.faults import reportable
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+# The event loop holds tasks only weakly.
+_running: set[asyncio.Task[Any]] = set()
+
+
+def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    task = asyncio.create_task(work)
+    _running.add(task)
+    task.add_done_callback(_finished)
+    return task
+
+
+def _finished(task: asyncio.Task[Any]) -> None:
+    _running.discard(task)
+    if not task.cancelled() and (error := task.exception()):
+        reportable(error)
+
+
+class SingleFlight(Generic[K, T]):
+    """At most one task per key: later callers share the one that is running."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[K, asyncio.Task[T]] = {}
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def start(self, key: K, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
+        async def run() -> T:
+            try:
+                return await work()
+            finally:
+                del self._tasks[key]
+
+        if key not in self._tasks:
+            self._tasks[key] = spawn(run())
+        return self._tasks[key]
+
+    async def join(self, key: K, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return await asyncio.shield(self.start(key, work))
+
+    def cancel_all(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()

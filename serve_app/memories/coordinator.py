@@ -1,0 +1,71 @@
+"""Makes a list of changes all or nothing, however many shards it touches."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from functools import partial
+from types import NoneType
+
+from serve_app.errors import TryAgain
+from serve_app.kit.tasks import spawn
+from serve_app.link.address import ShardAddress
+from serve_app.link.client import SHARD_DOWN, Link, LinkLost
+from serve_app.memories.routing import ShardRouter
+from serve_app.memories.rows import BankChange
+from serve_app.metadata.interface import Metadata
+from serve_app.shard.messages import Change, Finish, Hold, Stage, Write
+
+
+class WriteCoordinator:
+    def __init__(self, router: ShardRouter, metadata: Metadata) -> None:
+        self._router = router
+        self._metadata = metadata
+
+    async def write(self, changes: list[Change]) -> list[str]:
+        """Returns the id of each change's memory."""
+        return await self._router.persist(partial(self._attempt, changes))
+
+    async def _attempt(self, changes: list[Change]) -> list[str]:
+        places: defaultdict[ShardAddress, list[int]] = defaultdict(list)
+        for place, change in enumerate(changes):
+            places[self._router.owner_of(change.scope.partition)].append(place)
+        # Every coordinator takes the shards in this order, so that two batches cannot deadlock.
+        shards = sorted(places, key=lambda shard: shard.id)
+        links = [await self._router.links.to(shard) for shard in shards]
+        if len(links) == 1:
+            return await links[0].call(Write(changes), list[str])
+        parts = {link: [changes[place] for place in places[shard]] for link, shard in zip(links, shards, strict=True)}
+        # Shielded: a client's disconnect must not leave banks held.
+        memory_ids = await asyncio.shield(spawn(self._write_across(parts)))
+        in_order = sorted(zip((place for shard in shards for place in places[shard]), memory_ids, strict=True))
+        return [memory_id for _, memory_id in in_order]
+
+    async def _write_across(self, parts: dict[Link, list[Change]]) -> list[str]:
+        name = secrets.token_hex(12)
+        committed: bool | None = False
+        try:
+            memory_ids, rows = await _prepare(name, parts)
+            committed = None
+            await self._metadata.commit(rows)
+            committed = True
+        finally:
+            finishing = (link.call(Finish(name, committed), NoneType) for link in parts)
+            failures = await asyncio.gather(*finishing, return_exceptions=True)
+        if any(failures):
+            # Durable, but a shard may not show it yet, so it cannot be acknowledged.
+            raise LinkLost(SHARD_DOWN)
+        return memory_ids
+
+
+async def _prepare(name: str, parts: dict[Link, list[Change]]) -> tuple[list[str], list[BankChange]]:
+    memory_ids: list[str] = []
+    rows: list[BankChange] = []
+    try:
+        await asyncio.gather(*(link.call(Stage(name, changes), NoneType) for link, changes in parts.items()))
+        for link in parts:
+            held_ids, held_rows = await link.call(Hold(name), tuple[list[str], list[BankChange]])
+            memory_ids += held_ids
+            rows += held_rows
+    except LinkLost:
+        raise TryAgain(SHARD_DOWN) from None
+    return memory_ids, rows

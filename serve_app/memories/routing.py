@@ -1,0 +1,79 @@
+"""Takes a request to the shard that owns its partition, waiting briefly while none does."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from serve_app.errors import TryAgain
+from serve_app.kit.tasks import spawn
+from serve_app.link.address import ShardAddress
+from serve_app.link.client import SHARD_DOWN, LinkLost, Links
+from serve_app.memories.records import PARTITIONS
+from serve_app.metadata.view import ClusterView
+from serve_app.shard.messages import Request, Search
+
+Reply = TypeVar("Reply")
+
+PATIENCE_S = 10.0
+"""Enough for a dead shard's leases to lapse and be taken over."""
+MAX_PAUSE_S = 0.2
+HANG_UP_INTERVAL_S = 1.0
+
+
+class ShardRouter:
+    def __init__(self, view: ClusterView, links: Links) -> None:
+        self._view = view
+        self.links = links
+
+    def start(self) -> None:
+        self._hanging_up = spawn(self._hang_up_on_departed())
+
+    def stop(self) -> None:
+        self._hanging_up.cancel()
+        self.links.keep_only(set())
+
+    def owner_of(self, partition: int) -> ShardAddress:
+        if owner := self._view.owners.get(partition):
+            return owner
+        raise TryAgain(SHARD_DOWN)
+
+    async def call(self, partition: int, request: Request, reply_type: type[Reply]) -> Reply:
+        async def attempt() -> Reply:
+            link = await self.links.to(self.owner_of(partition))
+            try:
+                return await link.call(request, reply_type)
+            except LinkLost:
+                if isinstance(request, Search):
+                    raise TryAgain(SHARD_DOWN) from None
+                raise
+
+        return await self.persist(attempt)
+
+    async def persist(self, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Repeat `attempt` while it is sure to have changed nothing."""
+        deadline, pause_s = None, 0.0
+        while True:
+            try:
+                return await attempt()
+            except TryAgain:
+                deadline = deadline or time.monotonic() + PATIENCE_S
+                if time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(pause_s)
+            await self._view.refresh()
+            pause_s = min(MAX_PAUSE_S, 2 * pause_s + 0.01)
+
+    async def require_all_partitions(self) -> None:
+        await self._view.ensure_fresh()
+        if len(self._view.owners) < PARTITIONS:
+            raise TryAgain("Some memories have no shard yet; try again shortly.")
+        for shard in set(self._view.owners.values()):
+            await self.links.to(shard)
+
+    async def _hang_up_on_departed(self) -> None:
+        while True:
+            # A shard that leaves in good order gets this long to finish what it has in hand.
+            recent = self._view.shards
+            await asyncio.sleep(HANG_UP_INTERVAL_S)
+            self.links.keep_only(recent | self._view.shards)

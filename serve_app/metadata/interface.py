@@ -1,0 +1,30 @@
+"""What the other deployments ask of Metadata. No content in the clear passes through here."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from serve_app.crypto.vault import SealedSecrets
+from serve_app.link.address import ShardAddress
+from serve_app.memories.records import Scope
+from serve_app.memories.rows import BankChange
+from serve_app.tenants.schemas import Caller
+
+
+class Pulse(Struct, frozen=True):
+    keys_version: int
+    leases: list[tuple[ShardAddress, list[int]]]
+
+
+class Metadata(Protocol):
+    async def sealed_secrets(self) -> SealedSecrets:
+        """Answers once the store is migrated and open."""
+
+    async def pulse(self) -> Pulse: ...
+
+    async def find_caller(self, key_digest: bytes) -> Caller | None: ...
+
+    async def locate(self, tenant_id: int, memory_id: str) -> Scope | None: ...
+
+    async def commit(self, changes: list[BankChange]) -> None:
+        """Commit what several shards have prepared, in one transaction."""

@@ -1,0 +1,71 @@
+"""Turns text into keyword terms, the same way for memories and queries."""
+
+import unicodedata
+
+import regex
+import Stemmer
+
+MAX_TERM_CHARS = 128
+
+# Scripts written without spaces; and Hangul, whose particles stick to their words.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]++"
+_TOKEN = regex.compile(rf"({_LETTERS}(?:[-_./:@#]{{1,2}}{_LETTERS})*+)|([{_UNSPACED}]++)", regex.V1)
+_PART = regex.compile(r"[\p{L}\p{N}\p{M}]++")
+_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})")
+_WORD_LIKE_CHARACTER = regex.compile(r"[\p{Han}\p{Hangul}]")
+# Latin, Greek and Cyrillic accents; Hebrew and Arabic vowel points; soft hyphens and variation selectors.
+_ACCENTS = regex.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u00ad\ufe00-\ufe0f]+")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+_STOP_WORDS = frozenset(
+    """a about also am an and any are as at be been being but by can could d did do does doing for from had has
+    have having he her hers him his how i if in into is it its just ll m me my of on or our ours re s she should
+    so some such t than that the their theirs them then there these they this those to too ve very was we were
+    what when where which while who whom whose why will with would you your yours""".split()  # noqa: SIM905
+)
+# No cache: it would keep forgotten words.
+_stem = Stemmer.Stemmer("english", 0).stemWord
+
+
+def terms_of(text: str) -> list[str]:
+    """Stemmed words; identifiers both whole and in parts; character pairs where there are no spaces."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    terms: list[str] = []
+    for word, unspaced in _TOKEN.findall(text):
+        if unspaced:
+            terms += _character_terms(unspaced)
+        elif word.isalpha() and (word.islower() or word.istitle()):
+            _add_word(terms, word)
+        else:
+            _add_identifier(terms, word)
+    return terms
+
+
+def _fold(word: str) -> str:
+    return (word.lower() if word.isascii() else word.casefold().translate(_PLAIN_LETTERS))[:MAX_TERM_CHARS]
+
+
+def _add_word(terms: list[str], word: str) -> None:
+    folded = _fold(word)
+    if folded not in _STOP_WORDS:
+        terms.append(_stem(folded))
+
+
+def _add_identifier(terms: list[str], identifier: str) -> None:
+    parts = _PART.findall(identifier)
+    if len(parts) > 1:
+        terms.append(_fold(identifier))
+    for part in parts:
+        _add_word(terms, part)
+        humps = _HUMP.split(part)
+        # More pieces than this make a hash or random token, whose pieces mean nothing.
+        if 1 < len(humps) <= 6:
+            for hump in humps:
+                _add_word(terms, hump)
+
+
+def _character_terms(run: str) -> list[str]:
+    pairs = [run[start : start + 2] for start in range(len(run) - 1)]
+    return [*pairs, *_WORD_LIKE_CHARACTER.findall(run)] if pairs else [run]

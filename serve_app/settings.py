@@ -1,0 +1,69 @@
+"""All settings. `RETENTIVE_*` variables win over the `args` of a Serve config."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from serve_app.errors import SetupError
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+SECRET_SETTINGS = ("database_url", "root_key")
+
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda name: str(name).strip().lower())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RETENTIVE_", env_ignore_empty=True, frozen=True)
+
+    data_dir: AbsolutePath = Path("~/.local/share/retentive")
+    database_url: SecretStr | None = None
+    root_key: SecretStr | None = None
+    standalone: bool = True
+    database_connections: PositiveInt = 8
+
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    model_cache_dir: AbsolutePath = Path("~/.cache/retentive")
+    device: Device = "auto"
+
+    shards: PositiveInt | None = None
+    ingress_replicas: PositiveInt | None = None
+    shard_ram_bytes: PositiveInt = 2 * GIB
+    shard_gpu_bytes: PositiveInt = 4 * GIB
+
+    rate_limit_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    max_tenant_requests: PositiveInt = 512
+    max_tenant_body_bytes: PositiveInt = 256 * MIB
+
+    max_body_bytes: PositiveInt = 64 * MIB
+    max_text_chars: PositiveInt = 32_000
+    max_query_chars: PositiveInt = 32_000
+    max_batch_memories: PositiveInt = 1_000
+    max_batch_chars: PositiveInt = 4_000_000
+    max_metadata_bytes: PositiveInt = 64 * KIB
+    max_nesting: Annotated[int, Field(gt=0, le=128)] = 32
+    max_filter_bytes: PositiveInt = 4 * MIB
+    max_filter_conditions: PositiveInt = 1_000
+    max_filter_values: PositiveInt = 10_000
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(config_args: dict[str, Any] | None = None) -> Settings:
+    try:
+        return Settings(**(config_args or {}))
+    except ValidationError as error:
+        # Pydantic's own message repeats the value, which may be a secret.
+        faults = (f"RETENTIVE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise SetupError(f"Invalid setting. {'; '.join(faults)}.") from None

@@ -1,0 +1,89 @@
+"""An index shard: owns partitions by lease, and serves their banks over the link."""
+
+import asyncio
+
+import msgspec
+
+from serve_app.crypto.vault import Vault
+from serve_app.encoding.dispatch import EncodingDispatcher
+from serve_app.encoding.encoder import TextEncoder
+from serve_app.encoding.service import BulkEncoder
+from serve_app.kit.tasks import spawn
+from serve_app.link.server import Hangup, LinkServer
+from serve_app.memories.repository import MemoryRepository
+from serve_app.settings import Settings
+from serve_app.shard.cache import BankCache
+from serve_app.shard.leases import LeaseKeeper
+from serve_app.shard.loader import BankLoader
+from serve_app.shard.messages import Finish, Hold, Purge, Request, Search, Stage, Write
+from serve_app.shard.participant import Participant
+from serve_app.shard.reencoding import Reencoder
+from serve_app.shard.searcher import Searcher
+from serve_app.shard.staging import Stager
+from serve_app.shard.writer import Writer
+from serve_app.storage.database import Database
+
+DRAIN_TIMEOUT_S = 2.0
+_decode_request = msgspec.json.Decoder(Request).decode
+
+
+class ShardService:
+    def __init__(self, settings: Settings, vault: Vault, encoder: TextEncoder, bulk_encoder: BulkEncoder) -> None:
+        self._vault = vault
+        self._database = Database(settings)
+        repository = MemoryRepository(self._database)
+        dispatcher = EncodingDispatcher(encoder, bulk_encoder, vault.transit)
+        self.leases = LeaseKeeper(self._database.conninfo)
+        self.cache = BankCache(settings, BankLoader(repository, vault, encoder.model), self.leases, repository)
+        self._writer = Writer(self.cache, repository, self.leases, vault, dispatcher.encoder_id)
+        self._stager = Stager(self.cache, dispatcher, vault)
+        self._searcher = Searcher(self.cache, dispatcher)
+        self._participant = Participant(self._stager, self._writer)
+        self._reencoder = Reencoder(self.cache, self._writer, dispatcher, repository, self.leases)
+        self._link = LinkServer(self._handle)
+        self._requests_in_hand = 0
+
+    async def start(self, node_id: str, host: str) -> None:
+        loop = asyncio.get_running_loop()
+        await self._database.open()
+        self.address = await self._link.start(self._vault.link_authority, node_id, host)
+        self._reencoding = spawn(self._reencoder.run())
+        self.leases.start(self.address, lambda: loop.call_soon_threadsafe(self._leases_changed))
+
+    async def stop(self) -> None:
+        self._reencoding.cancel()
+        await asyncio.to_thread(self.leases.stop)
+        deadline = asyncio.get_running_loop().time() + DRAIN_TIMEOUT_S
+        while self._requests_in_hand and asyncio.get_running_loop().time() < deadline:
+            await asyncio.sleep(0.02)
+        self._link.stop()
+        await self._database.close()
+
+    def _leases_changed(self) -> None:
+        self.cache.discard_unleased()
+        self._reencoder.wake()
+
+    async def _handle(self, body: bytearray, hangup: Hangup) -> object:
+        self._requests_in_hand += 1
+        try:
+            return await self._answer(_decode_request(body), hangup)
+        finally:
+            self._requests_in_hand -= 1
+
+    async def _answer(self, request: Request, hangup: Hangup) -> object:
+        match request:
+            case Search():
+                return await self._searcher.search(request)
+            case Write(changes):
+                async with self._stager.stage(changes) as job:
+                    await self._writer.write(job)
+                return [step.memory_id for step in job.steps]
+            case Purge(reach):
+                return await self._writer.purge(reach)
+            case Hold(transaction):
+                return await self._participant.hold(transaction)
+            case Stage(transaction, changes):
+                await self._participant.stage(transaction, changes, hangup)
+            case Finish(transaction, committed):
+                await self._participant.finish(transaction, committed)
+        return None

@@ -1,0 +1,76 @@
+"""Connections to Postgres for the serving processes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, LiteralString
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg_pool import AsyncConnectionPool
+
+from serve_app.errors import SetupError, TryAgain, Unavailable
+from serve_app.kit.faults import logger
+from serve_app.kit.tasks import SingleFlight
+from serve_app.settings import Settings
+from serve_app.storage.embedded import EmbeddedPostgres
+
+# A silent network must become an error within seconds.
+_CONNECTION_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "10000",
+    "application_name": "retentive",
+}
+_FENCED, _DEADLOCK = "RT001", "40P01"
+
+
+def conninfo_of(settings: Settings) -> str:
+    if settings.database_url is None:
+        return EmbeddedPostgres(settings.data_dir).conninfo()
+    url = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", settings.database_url.get_secret_value().strip())
+    try:
+        return make_conninfo("", **(_CONNECTION_DEFAULTS | conninfo_to_dict(url)))
+    except psycopg.Error:
+        raise SetupError(
+            "RETENTIVE_DATABASE_URL is not a Postgres URL such as postgresql://user:password@host/name."
+        ) from None
+
+
+class Database:
+    """A pool on which each statement is prepared, and is a transaction of its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.conninfo = conninfo_of(settings)
+        self._pool = AsyncConnectionPool(
+            self.conninfo,
+            min_size=1,
+            max_size=settings.database_connections,
+            timeout=5,
+            kwargs={"autocommit": True, "prepare_threshold": 0},
+            open=False,
+        )
+        self._checks: SingleFlight[None, None] = SingleFlight()
+
+    async def open(self) -> None:
+        await self._pool.open(wait=True)
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    async def run(self, statement: LiteralString, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        try:
+            connection = await self._pool.getconn()
+            try:
+                cursor = await connection.execute(statement, parameters, binary=True)
+                return await cursor.fetchall() if cursor.rownumber is not None else []
+            finally:
+                await self._pool.putconn(connection)
+        except psycopg.Error as error:
+            if error.sqlstate in (_FENCED, _DEADLOCK):
+                raise TryAgain("The memories are moving between shards; try again shortly.") from None
+            logger.warning("Postgres failed: %s (SQLSTATE %s)", type(error).__name__, error.sqlstate)
+            # After a restart of Postgres, the idle connections are dead too.
+            self._checks.start(None, self._pool.check)
+            raise Unavailable("The database is not available; try again shortly.") from None

@@ -1,0 +1,83 @@
+"""Opens the store: starts Postgres if it is ours, migrates it, and proves the root key."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, Engine, NullPool, create_engine, text
+from sqlalchemy.exc import DBAPIError
+from sqlmodel import Session, select
+
+from serve_app.crypto.root_key import has_root_key, make_root_key, root_sealer
+from serve_app.crypto.vault import Vault, new_secrets
+from serve_app.errors import SetupError
+from serve_app.settings import Settings
+from serve_app.storage.database import conninfo_of
+from serve_app.storage.embedded import EmbeddedPostgres
+from serve_app.storage.tables import Secret
+
+_SETUP_LOCK = 0x52544E56
+
+
+@dataclass(frozen=True)
+class Store:
+    engine: Engine
+    vault: Vault
+    made_root_key: bool
+
+
+@contextmanager
+def open_store(settings: Settings, *, may_make_root_key: bool = False) -> Iterator[Store]:
+    if settings.database_url is None and not settings.standalone:
+        raise SetupError("Set RETENTIVE_DATABASE_URL: this configuration uses an outside Postgres.")
+    with ExitStack() as stack:
+        if settings.database_url is None:
+            stack.enter_context(EmbeddedPostgres(settings.data_dir).running())
+        conninfo = conninfo_of(settings)
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: psycopg.connect(conninfo),
+            poolclass=NullPool,
+            hide_parameters=True,
+        )
+        try:
+            store = _prepare(engine, settings, may_make_root_key and settings.standalone)
+        except DBAPIError as error:
+            raise SetupError(f"Postgres could not be set up: {error.orig}") from None
+        yield store
+
+
+def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Store:
+    # One locked transaction: processes may start together, and a wrong key changes nothing.
+    with Session(engine) as session, session.begin():
+        connection = session.connection()
+        connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _SETUP_LOCK})
+        _migrate(connection)
+        sealed = {secret.name: secret.sealed_value for secret in session.exec(select(Secret))}
+        made_root_key = may_make_root_key and not sealed and not has_root_key(settings)
+        if made_root_key:
+            make_root_key(settings)
+        root = root_sealer(settings)
+        if not sealed:
+            sealed = new_secrets(root)
+            session.add_all(Secret(name=name, sealed_value=value) for name, value in sealed.items())
+        return Store(engine, Vault(root, sealed), made_root_key)
+
+
+def _migrate(connection: Connection) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+    current = MigrationContext.configure(connection).get_current_revision()
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    if current is not None and current not in known:
+        raise SetupError(
+            f"The database is in format {current}, which this release does not know. "
+            "Upgrade Retentive, or give it a database of its own."
+        )
+    command.upgrade(config, "head")
