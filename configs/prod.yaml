@@ -1,4 +1,4 @@
-# A GPU cluster: `serve run configs/prod.yaml`. As written, it fits one GPU and eight cores.
+# A GPU cluster: `serve run configs/prod.yaml`. As written, it fits one GPU and ten cores.
 # Each node needs RETENTIVE_DATABASE_URL and RETENTIVE_ROOT_KEY in its environment; see docs/operations.md.
 proxy_location: EveryNode
 http_options:
@@ -30,8 +30,8 @@ applications:
     args:
       standalone: false
       device: cuda
-      shard_ram_bytes: 8589934592
-      shard_gpu_bytes: 4294967296
+      shard_ram_bytes: 4294967296
+      shard_gpu_bytes: 2147483648
     runtime_env:
       env_vars: *serve_tuning
     logging_config: *logging
@@ -41,9 +41,9 @@ applications:
         max_ongoing_requests: 8192
         ray_actor_options: {num_cpus: 1}
       - name: IndexShard
-        num_replicas: 2
+        num_replicas: 4
         health_check_period_s: 2
-        ray_actor_options: {num_cpus: 1, num_gpus: 0.25}
+        ray_actor_options: {num_cpus: 1, num_gpus: 0.125}
       - name: Encoder
         max_ongoing_requests: 16
         health_check_period_s: 2

@@ -11,6 +11,12 @@ from serve_app.errors import SetupError
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 SECRET_SETTINGS = ("database_url", "root_key")
 
+
+def _name_or_absolute_folder(model: str) -> str:
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else model.strip()
+
+
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda name: str(name).strip().lower())]
 
@@ -24,7 +30,7 @@ class Settings(BaseSettings):
     standalone: bool = True
     database_connections: PositiveInt = 8
 
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    model: Annotated[str, AfterValidator(_name_or_absolute_folder)] = "sentence-transformers/all-MiniLM-L6-v2"
     model_cache_dir: AbsolutePath = Path("~/.cache/retentive")
     device: Device = "auto"
 

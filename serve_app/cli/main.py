@@ -38,5 +38,5 @@ def main() -> None:
         app()
     except RetentiveError as error:
         sys.exit(f"retentive: {error.detail}")
-    except (PermissionError, FileExistsError, NotADirectoryError) as error:
+    except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
         sys.exit(f"retentive: {error.filename} cannot be used: {error.strerror}.")

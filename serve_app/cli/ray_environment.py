@@ -41,7 +41,7 @@ def ray_environment(settings: Settings, run_dir: Path) -> dict[str, str]:
         "RAY_TMPDIR": str(run_dir),
         "RETENTIVE_DATA_DIR": str(settings.data_dir),
         "RETENTIVE_MODEL_CACHE_DIR": str(settings.model_cache_dir),
-        "RETENTIVE_MODEL": os.path.expanduser(settings.model),  # noqa: PTH111
+        "RETENTIVE_MODEL": settings.model,
         # Process titles would otherwise overwrite the marker.
         "SPT_NOENV": "1",
         "RAY_USAGE_STATS_ENABLED": "0",

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import sys
 import tempfile
 import warnings
@@ -31,7 +30,9 @@ PROBES = [
 
 
 def convert(name: str, device: str, folder: Path) -> None:
-    model = SentenceTransformer(os.path.expanduser(name), device="cpu").float().eval()  # noqa: PTH111
+    # Weights that a checkpoint lacks are drawn at random, and every node must arrive at the same fingerprint.
+    torch.manual_seed(0)
+    model = SentenceTransformer(name, device="cpu").float().eval()
     tokenizer = Tokenizer.from_str(getattr(model.tokenizer, "backend_tokenizer", model.tokenizer).to_str())
     tokenizer.no_padding()
     tokenizer.no_truncation()
@@ -69,8 +70,9 @@ def _describe(model: SentenceTransformer, tokenizer: Tokenizer) -> Manifest:
     # Only what defines the vectors, in a form that a new library version leaves alone.
     pooling = [getattr(module, "pooling_mode", None) for module in model]
     fingerprint = hashlib.sha256(repr((prompts, pooling, sorted(tokenizer.get_vocab().items()))).encode())
-    for weights in model.parameters():
-        fingerprint.update(np.ascontiguousarray(weights.detach().numpy()).data)
+    for name, weights in model.named_parameters():
+        if ".pooler." not in name:
+            fingerprint.update(np.ascontiguousarray(weights.detach().numpy()).data)
     return Manifest(
         encoder_id=fingerprint.hexdigest()[:16],
         dimension=len(model.encode(PROBES[0])),

@@ -59,7 +59,7 @@ def prepare_model(settings: Settings) -> PreparedModel:
 
 
 def _cache_name(model: str, device: Device) -> str:
-    source = Path(model).expanduser()
+    source = Path(model)
     files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(source.rglob("*.*"))]
     return f"{device}-{hashlib.sha256(repr((CACHE_FORMAT, model, files)).encode()).hexdigest()[:16]}"
 

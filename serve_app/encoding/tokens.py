@@ -7,8 +7,10 @@ from tokenizers import Tokenizer
 from serve_app.encoding.model import TOKENIZER, Manifest
 from serve_app.encoding.vectors import Span
 
-PASSAGE_TOKENS = 128
-"""A sentence is drowned out in a longer passage, even where the model could read one."""
+WHOLE_TOKENS = 128
+"""A text up to this long is about one thing, and gets one vector."""
+PASSAGE_TOKENS = 64
+"""A longer one is cut this small, because a larger passage drowns out any one sentence."""
 OVERLAP_SHARE = 8
 MAX_CHARS_PER_TOKEN = 16
 _SENTENCE_ENDS = frozenset(".!?")
@@ -22,15 +24,16 @@ class TextTokenizer:
         self._truncating = Tokenizer.from_file(str(folder / TOKENIZER))
         self._truncating.enable_truncation(manifest.max_tokens)
         overhead = len(self._ids(manifest.document_prompt))
-        self._window = min(PASSAGE_TOKENS, manifest.max_tokens - overhead - 4)
-        self._fits = self._window + overhead
+        room = manifest.max_tokens - overhead - 4
+        self._window = min(PASSAGE_TOKENS, room)
+        self._fits = min(WHOLE_TOKENS, room) + overhead
 
     def query(self, text: str) -> list[int]:
         return self._ids(self._manifest.query_prompt + text[: self._manifest.max_tokens * MAX_CHARS_PER_TOKEN])
 
     def passages(self, text: str) -> list[tuple[Span, list[int]]]:
         prompt = self._manifest.document_prompt
-        if len(text) <= self._window * MAX_CHARS_PER_TOKEN and len(ids := self._ids(prompt + text)) <= self._fits:
+        if len(text) <= self._fits * MAX_CHARS_PER_TOKEN and len(ids := self._ids(prompt + text)) <= self._fits:
             return [((0, len(text)), ids)]
         offsets = self._whole.encode(text, add_special_tokens=False).offsets
         return [(span, self._ids(prompt + text[span[0] : span[1]])) for span in split(text, offsets, self._window)]

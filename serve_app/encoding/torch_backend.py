@@ -16,6 +16,7 @@ LENGTHS = (16, 32, 64, 96, 144, 256, 512)
 BATCHES = (1, 4, 16, 64, 256)
 MAX_BUCKET_TOKENS = 16_384
 PADDING = -1
+MIN_HALF_COSINE = 0.99
 
 Replay = Callable[[torch.Tensor], torch.Tensor]
 
@@ -42,13 +43,14 @@ class Embedder(torch.nn.Module):
 
 
 class TorchBackend:
-    """Off CUDA, the same buckets run eagerly in fp32."""
+    """Off CUDA, the same buckets run eagerly."""
 
     def __init__(self, model: SentenceTransformer, manifest: Manifest, device: torch.device) -> None:
         self._manifest = manifest
         self._device = device
         on_gpu = device.type == "cuda"
-        self._embedder = Embedder(model).to(device, torch.float16 if on_gpu else torch.float32).eval()
+        self._embedder = Embedder(model).to(device).eval()
+        self._lower_precision()
         self._lengths = [*(length for length in LENGTHS if length < manifest.max_tokens), manifest.max_tokens]
         self._batches = {
             length: [batch for batch in BATCHES if batch * length <= MAX_BUCKET_TOKENS] for length in self._lengths
@@ -86,6 +88,15 @@ class TorchBackend:
         real = padded != PADDING
         vectors: torch.Tensor = self._embedder(torch.where(real, padded, self._manifest.pad_id), real.long())
         return vectors
+
+    def _lower_precision(self) -> None:
+        probe = torch.arange(5, 21, device=self._device).unsqueeze(0)
+        self._embedder.float()
+        expected = self.forward(probe)
+        self._embedder.half()
+        # Some models overflow in fp16, which gives NaN.
+        if not (self.forward(probe) * expected).sum() > MIN_HALF_COSINE:
+            self._embedder.float()
 
     def _by_length(self, token_ids: list[list[int]]) -> dict[int, list[int]]:
         longest = self._lengths[bisect_left(self._lengths, max(map(len, token_ids)))]

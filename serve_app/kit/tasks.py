@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
+from contextvars import Context
 from typing import Any, Generic, TypeVar
 
 from serve_app.kit.faults import reportable
@@ -14,7 +15,8 @@ _running: set[asyncio.Task[Any]] = set()
 
 
 def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    task = asyncio.create_task(work)
+    # In a context of its own, or Serve would cancel its calls along with the request that started it.
+    task = asyncio.create_task(work, context=Context())
     _running.add(task)
     task.add_done_callback(_finished)
     return task

@@ -1,14 +1,14 @@
 """A bank's vectors in RAM: scanned exactly while few, and through a faiss sketch when many."""
 
 import importlib.util
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows, largest, with_room
 from serve_app.search.vector_store import Probe
 
-if TYPE_CHECKING:
+_HAS_FAISS = importlib.util.find_spec("faiss") is not None
+if _HAS_FAISS:
     from serve_app.search.sketch import Sketch
 
 EXACT_ROWS = 4096
@@ -16,7 +16,6 @@ EXACT_ROWS = 4096
 RESCORED_PER_RESULT = 2
 SKETCH_STEP_ROWS = 128
 _BLOCK_ROWS = 256
-_HAS_FAISS = importlib.util.find_spec("faiss") is not None
 
 
 class CpuVectors:
@@ -33,6 +32,10 @@ class CpuVectors:
     @property
     def ram_bytes(self) -> int:
         return self._matrix.nbytes + sum(sketch.ram_bytes for sketch in self._sketches())
+
+    def get(self, row: int) -> Packed:
+        vector: Packed = self._matrix[row]
+        return vector
 
     def put(self, row: int, vector: Packed) -> None:
         if row == self._count:
@@ -54,8 +57,6 @@ class CpuVectors:
         return self._next_sketch is not None or self._fit_is_old() or lag >= SKETCH_STEP_ROWS
 
     def tidy(self) -> None:
-        from serve_app.search.sketch import Sketch
-
         vectors = self._matrix[: self._count]
         if self._next_sketch is None and (self._sketch is None or self._fit_is_old()):
             self._next_sketch, self._puts_since_fit = Sketch(vectors), 0

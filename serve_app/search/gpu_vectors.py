@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, Rows, largest
+from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, Rows, largest, pack
 from serve_app.search.vector_store import Probe
 
 BLOCK_ROWS = 32
@@ -29,6 +29,9 @@ class GpuVectors:
     @property
     def gpu_bytes(self) -> int:
         return max(len(self._matrix), self._count) * self.dimension * 2
+
+    def get(self, row: int) -> Packed:
+        return self._waiting[row] if row in self._waiting else pack(self._matrix[row].float().cpu().numpy())
 
     def put(self, row: int, vector: Packed) -> None:
         self._waiting[row] = vector

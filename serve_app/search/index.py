@@ -11,7 +11,7 @@ from serve_app.filters.grammar import Filter
 from serve_app.kit.arrays import Floats, Mask, Rows, with_room
 from serve_app.memories.records import Hit, Memory
 from serve_app.search.keywords import KeywordIndex, KeywordMatch
-from serve_app.search.ranking import fuse
+from serve_app.search.ranking import focus, fuse
 from serve_app.search.terms import terms_of
 from serve_app.search.vector_store import Probe, VectorStore
 
@@ -39,7 +39,8 @@ class SearchIndex:
         self._free_rows: list[int] = []
         self._split: dict[str, dict[int, Span]] = {}
         """The rows and spans of each memory that has several passages."""
-        self._record_bytes = 0
+        self._vector_sum = np.zeros(vectors.dimension)
+        self._record_bytes = self._vector_sum.nbytes
 
     def __len__(self) -> int:
         return len(self._first_rows)
@@ -58,6 +59,7 @@ class SearchIndex:
             self._alive[row] = True
             self._first_row_of[row] = rows[0]
             self.vectors.put(row, vector)
+            self._vector_sum += vector
             self._keywords.add(row, terms_of(memory.text[start:end]))
         if len(rows) > 1:
             self._split[memory.id] = dict(zip(rows, passages.spans, strict=True))
@@ -74,6 +76,7 @@ class SearchIndex:
         text = self._unfile(first).text
         for row, (start, end) in (self._split.pop(memory_id, None) or {first: (0, len(text))}).items():
             self._alive[row] = False
+            self._vector_sum -= self.vectors.get(row)
             self.vectors.put(row, np.zeros(self.vectors.dimension, np.int16))
             self._keywords.remove(row, terms_of(text[start:end]))
             self._free_rows.append(row)
@@ -90,9 +93,10 @@ class SearchIndex:
         if not self._first_rows:
             return [[] for _ in questions]
         matches = [self._keywords.match(question.terms) for question in questions]
+        passages = len(self._memories) - len(self._free_rows)
         probes = [
-            Probe(question.vector, question.allowed, match.shortlist(question.allowed, depth))
-            for question, match in zip(questions, matches, strict=True)
+            Probe(focus(vector, self._vector_sum, passages), allowed, match.shortlist(allowed, depth))
+            for (vector, _, allowed, _), match in zip(questions, matches, strict=True)
         ]
         answers = []
         for question, match, found in zip(questions, matches, self.vectors.nearest(probes, depth), strict=True):
@@ -104,7 +108,7 @@ class SearchIndex:
         return answers
 
     def _rank(self, match: KeywordMatch, rows: Rows, cosines: Floats, top_k: int) -> list[Hit]:
-        scores = fuse(cosines, match.scores(rows)).round(5)
+        scores = fuse(cosines, match.scores(rows)).round(6)
         order = (-scores).argsort()
         hits: dict[str, Hit] = {}
         floor = -1.0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from serve_app.kit.arrays import Floats, Mask, Rows, largest, with_room
 from serve_app.search.postings import Entries, joined, post, unpost
 
-K1 = 0.9
+K1 = 0.6
 B = 0.2
 MAX_QUERY_TERMS = 64
 SCAN_ENTRIES = 4096

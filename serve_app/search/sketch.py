@@ -28,7 +28,7 @@ class Sketch:
         self._index = faiss.IndexPQFastScan(2 * pairs, pairs, 4, faiss.METRIC_INNER_PRODUCT)
         faiss.copy_array_to_vector(centroids.ravel(), self._index.pq.centroids)
         self._index.is_trained = True
-        self._packer = faiss.CodePackerPQ4(self._index.M2, self._index.bbs)
+        self._packer = self._index.get_CodePacker()
         self.rows = 0
 
     @property
@@ -41,8 +41,10 @@ class Sketch:
 
     def overwrite(self, row: int, vector: Packed) -> None:
         if row < self.rows:
-            code = self._index.pq.compute_codes(_in_pairs(vector[None] / PACKED_ONE))
-            self._packer.pack_1(faiss.swig_ptr(code), row, self._index.codes.get())
+            [code] = self._index.pq.compute_codes(_in_pairs(vector[None] / PACKED_ONE))
+            blocks = faiss.rev_swig_ptr(self._index.codes.get(), self._index.codes.size())
+            block, place = divmod(row, self._packer.nvec)
+            self._packer.pack_1(code, place, blocks.reshape(-1, self._packer.block_size)[block, None])
 
     def nearest(self, query: Floats, allowed: Mask | None, count: int) -> Rows:
         parameters = None

@@ -1,5 +1,6 @@
 """Turns text into keyword terms, the same way for memories and queries."""
 
+import re
 import unicodedata
 
 import regex
@@ -10,8 +11,13 @@ MAX_TERM_CHARS = 128
 # Scripts written without spaces; and Hangul, whose particles stick to their words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]++"
-_TOKEN = regex.compile(rf"({_LETTERS}(?:[-_./:@#]{{1,2}}{_LETTERS})*+)|([{_UNSPACED}]++)", regex.V1)
+_TOKEN_SHAPE = "({letters}(?:[-_./:@#]{{1,2}}{letters})*+)|({unspaced})"
+_TOKEN = regex.compile(_TOKEN_SHAPE.format(letters=_LETTERS, unspaced=f"[{_UNSPACED}]++"), regex.V1)
+# The same tokens, three times as fast.
+_ASCII_TOKEN = re.compile(_TOKEN_SHAPE.format(letters="[A-Za-z0-9]++", unspaced="(?!)"))
 _PART = regex.compile(r"[\p{L}\p{N}\p{M}]++")
+_PATH_BREAK = regex.compile("[/:@#]")
+_NAME_BREAK = regex.compile("[/:@#.]")
 _HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})")
 _WORD_LIKE_CHARACTER = regex.compile(r"[\p{Han}\p{Hangul}]")
 # Latin, Greek and Cyrillic accents; Hebrew and Arabic vowel points; soft hyphens and variation selectors.
@@ -33,7 +39,9 @@ def terms_of(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
     terms: list[str] = []
-    for word, unspaced in _TOKEN.findall(text):
+    for word, unspaced in (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text):
+        if word in _STOP_WORDS:
+            continue
         if unspaced:
             terms += _character_terms(unspaced)
         elif word.isalpha() and (word.islower() or word.istitle()):
@@ -56,7 +64,9 @@ def _add_word(terms: list[str], word: str) -> None:
 def _add_identifier(terms: list[str], identifier: str) -> None:
     parts = _PART.findall(identifier)
     if len(parts) > 1:
-        terms.append(_fold(identifier))
+        # In src/app.retry_count, the whole, app.retry_count and retry_count are each a name.
+        names = dict.fromkeys([identifier, *_PATH_BREAK.split(identifier), *_NAME_BREAK.split(identifier)])
+        terms += [_fold(name) for name in names if name and name not in parts]
     for part in parts:
         _add_word(terms, part)
         humps = _HUMP.split(part)

@@ -21,6 +21,8 @@ class VectorStore(Protocol):
     @property
     def gpu_bytes(self) -> int: ...
 
+    def get(self, row: int) -> Packed: ...
+
     def put(self, row: int, vector: Packed) -> None:
         """Overwrite a row, or append the next one."""
 

@@ -1,6 +1,7 @@
 """Rebuilds a bank from Postgres, from its stored vectors."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from serve_app.encoding.vectors import Passages
 from serve_app.kit.pacing import paced
 from serve_app.memories.records import Scope
 from serve_app.memories.repository import MemoryRepository
-from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.index import SearchIndex
 from serve_app.search.vector_store import VectorStore
 from serve_app.shard.bank import Bank
@@ -23,6 +23,7 @@ class BankLoader:
         self._repository = repository
         self._vault = vault
         self._model = model
+        self._new_store = _store_maker(model)
 
     async def load(self, scope: Scope, epoch: int, on_growth: Callable[[Bank], None]) -> Bank:
         bank_id = bank_id_of(self._vault, scope)
@@ -43,11 +44,16 @@ class BankLoader:
             on_growth(bank)
         return bank
 
-    def _new_store(self) -> VectorStore:
-        if self._model.device == "cpu":
-            return CpuVectors(self._model.manifest.dimension)
-        import torch
 
-        from serve_app.search.gpu_vectors import GpuVectors
+def _store_maker(model: PreparedModel) -> Callable[[], VectorStore]:
+    # Imported here, so that a shard loads either faiss or torch.
+    if model.device == "cpu":
+        from serve_app.search.cpu_vectors import CpuVectors
 
-        return GpuVectors(self._model.manifest.dimension, torch.device("cuda"))
+        return partial(CpuVectors, model.manifest.dimension)
+
+    import torch
+
+    from serve_app.search.gpu_vectors import GpuVectors
+
+    return partial(GpuVectors, model.manifest.dimension, torch.device("cuda"))

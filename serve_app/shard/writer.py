@@ -117,6 +117,9 @@ class Writer:
             try:
                 async for draft in paced(changed):
                     await draft.apply()
+                    if draft.bank.discarded:
+                        # A copy loaded in its place may predate this write.
+                        self._cache.discard(draft.bank.scope)
             except BaseException:
                 # Postgres has the write, so a reload will show it.
                 for bank in banks:

@@ -23,6 +23,9 @@ _CONNECTION_DEFAULTS = {
     "tcp_user_timeout": "10000",
     "application_name": "retentive",
 }
+# Plans are cached while tables are small, and statistics hide the one large bank among many small ones.
+# Every statement here has an index that is right at any size.
+_PLANNER = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
 _FENCED, _DEADLOCK = "RT001", "40P01"
 
 
@@ -38,6 +41,10 @@ def conninfo_of(settings: Settings) -> str:
         ) from None
 
 
+async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
+    await connection.execute(_PLANNER, prepare=False)
+
+
 class Database:
     """A pool on which each statement is prepared, and is a transaction of its own."""
 
@@ -49,6 +56,7 @@ class Database:
             max_size=settings.database_connections,
             timeout=5,
             kwargs={"autocommit": True, "prepare_threshold": 0},
+            configure=_configure,
             open=False,
         )
         self._checks: SingleFlight[None, None] = SingleFlight()

@@ -80,8 +80,15 @@ class EmbeddedPostgres:
     def revive(self) -> None:
         """Start the server again if it has died under those who hold it `running`."""
         with locked(self._home / "control.lock"):
-            if not self._answers():
+            if not self._is_alive():
                 self._start()
+
+    def _is_alive(self) -> bool:
+        try:
+            pid = int((self._cluster / "postmaster.pid").read_text().partition("\n")[0])
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except (OSError, ValueError, psutil.Error):
+            return False
 
     def _create(self) -> None:
         if not self._password_file.exists():
@@ -99,6 +106,7 @@ class EmbeddedPostgres:
     def _start(self) -> None:
         self._stop()
         _make_server_folder(self._socket_dir())
+        _make_server_folder(self._cluster)
         # Nothing uses the cluster now, but Postgres would trust a recycled process id in these.
         for stale in (self._cluster / "postmaster.pid", *self._socket_dir().iterdir()):
             stale.unlink(missing_ok=True)
@@ -164,9 +172,12 @@ def _binaries() -> Path:
 
 
 def _make_server_folder(path: Path) -> None:
-    path.mkdir(mode=0o700, exist_ok=True)
-    if os.geteuid() == 0:
-        shutil.chown(path, "nobody")
+    """Also puts right a folder whose owner or mode was lost in a copy."""
+    path.mkdir(exist_ok=True)
+    path.chmod(0o700)
+    if os.geteuid() == 0 and path.stat().st_uid != (nobody := pwd.getpwnam("nobody").pw_uid):
+        for entry in (*path.rglob("*"), path):
+            os.lchown(entry, nobody, -1)
 
 
 def _without_root() -> list[str]:

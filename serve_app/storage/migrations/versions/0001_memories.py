@@ -106,10 +106,9 @@ CREATE INDEX ix_events_bank_id ON events (bank_id);
 CREATE INDEX ix_events_created_us ON events (created_us);
 """
 
-# Plans are cached while the tables are still small, so sequential scans are ruled out.
 COMMIT_FUNCTION = """
 CREATE FUNCTION commit_bank_changes(changes jsonb) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     bank record;
     edit record;

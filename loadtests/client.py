@@ -1,0 +1,44 @@
+"""A plain keep-alive HTTP client, so that a timing is the server's and not a client library's."""
+
+import http.client
+import json
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__(f"{status}: {body.decode(errors='replace')}")
+        self.status = status
+
+
+class Client:
+    """For one thread."""
+
+    def __init__(self, url: str, key: str) -> None:
+        self._connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600)
+        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+
+    def ingest(self, **body: object) -> Any:
+        return self._call("POST", "/v1/blink/ingest", body)
+
+    def ingest_batch(self, memories: list[dict[str, Any]]) -> Any:
+        return self._call("POST", "/v1/blink/ingest/batch", {"memories": memories})
+
+    def query(self, **body: object) -> Any:
+        return self._call("POST", "/v1/blink/query", body)
+
+    def forget(self, **parameters: str) -> Any:
+        return self._call("DELETE", f"/v1/blink/forget?{urlencode(parameters)}", None)
+
+    def _call(self, method: str, path: str, body: object) -> Any:
+        try:
+            self._connection.request(method, path, None if body is None else json.dumps(body).encode(), self._headers)
+            response = self._connection.getresponse()
+            content = response.read()
+        except (OSError, http.client.HTTPException):
+            self._connection.close()
+            raise
+        if response.status != 200:
+            raise HttpError(response.status, content)
+        return json.loads(content)

@@ -1,0 +1,71 @@
+"""Fills a bank that the server has not yet loaded, from stored vectors, through the product's own commit."""
+
+import asyncio
+import json
+from itertools import islice
+
+import numpy as np
+
+from loadtests.server import LocalServer
+from loadtests.texts import statements
+from serve_app.encoding.encoder import TextEncoder
+from serve_app.encoding.model import prepare_model
+from serve_app.encoding.vectors import Passages
+from serve_app.kit.arrays import PACKED_ONE, pack
+from serve_app.kit.times import now_us
+from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT, Memory, Scope
+from serve_app.memories.repository import MemoryRepository
+from serve_app.memories.rows import BankChange, HistoryRow
+from serve_app.settings import load_settings
+from serve_app.shard.envelope import Envelope
+from serve_app.shard.identity import bank_id_of, memory_id_of
+from serve_app.shard.messages import Add
+from serve_app.storage.database import Database
+from serve_app.storage.store import open_store
+
+ENCODED_TEXTS = 2000
+ROWS_PER_COMMIT = 2000
+
+
+class Seeder:
+    """Every text is distinct. Its vector blends three really encoded ones, so seeded banks time, but do not rank."""
+
+    def __init__(self, server: LocalServer, tenant: str) -> None:
+        self._settings = load_settings().model_copy(update={"data_dir": server.data_dir})
+        self._tenant = tenant
+        encoder = TextEncoder(prepare_model(self._settings), bulk=True)
+        self._encoder_id = encoder.model.manifest.encoder_id
+        encoded = encoder.documents(list(islice(statements(0), ENCODED_TEXTS)))
+        self._stock = np.concatenate([passages.vectors for passages in encoded]).astype(np.float32) / PACKED_ONE
+
+    def seed(self, user_id: str, size: int) -> None:
+        with open_store(self._settings) as store:
+            asyncio.run(self._seed(store.vault, user_id, size))
+
+    async def _seed(self, vault, user_id: str, size: int) -> None:
+        database = Database(self._settings)
+        await database.open()
+        [(tenant_id, tenant_key)] = await database.run(
+            "SELECT id, wrapped_key FROM tenants WHERE name = %s", [self._tenant]
+        )
+        scope = Scope(tenant_id, DEFAULT_ORG, DEFAULT_PROJECT, user_id)
+        [(epoch,)] = await database.run("SELECT epoch FROM leases WHERE partition = %s", [scope.partition])
+        bank_id = bank_id_of(vault, scope)
+        envelope = Envelope(vault.tenant_sealer(tenant_id, tenant_key), bank_id, None)
+        texts, chance, version = statements(size), np.random.default_rng(size), 0
+        for start in range(0, size, ROWS_PER_COMMIT):
+            count, now = min(ROWS_PER_COMMIT, size - start), now_us()
+            blends = self._stock[chance.integers(ENCODED_TEXTS, size=(3, count))].sum(axis=0)
+            vectors = pack(blends / np.linalg.norm(blends, axis=1, keepdims=True))
+            change = BankChange.of(bank_id, scope, epoch, version, now + count)
+            change.wrapped_key, change.encoder, version = envelope.wrapped_key, self._encoder_id, change.version
+            for place, text in enumerate(islice(texts, count)):
+                add = Add(scope, text, metadata_json=json.dumps({"team": place % 10, "rank": start + place}))
+                times = [now + place] * 3
+                memory = Memory(memory_id_of(vault, add), text, add.kind, add.metadata_json, None, None, None, *times)
+                change.puts.append(
+                    envelope.seal(memory, self._encoder_id, Passages([(0, len(text))], vectors[place, None]))
+                )
+                change.history.append(HistoryRow(memory.id, "ADD", now))
+            await MemoryRepository(database).commit([change])
+        await database.close()

@@ -1,0 +1,129 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from serve_app.errors import RetentiveError
+from serve_app.http.bodies import decode_body
+from serve_app.memories.requests import to_add, to_search
+from serve_app.memories.schemas import IngestRequest, QueryRequest
+from serve_app.settings import Settings
+from serve_app.tenants.schemas import Caller
+from tests.support.cluster import Api, Cluster, ok
+
+
+def nested(levels: int, opening: str = '{"a":', closing: str = "}") -> str:
+    return opening * levels + "1" + closing * levels
+
+
+def ingest(fields: str) -> tuple[str, str]:
+    return "ingest", '{"text":"x","user_id":"u",' + fields + "}"
+
+
+def query(fields: str) -> tuple[str, str]:
+    return "query", '{"query":"x","user_id":"u",' + fields + "}"
+
+
+REFUSED = [
+    ("ingest", "", 400, "JSON"),
+    ("ingest", '{"text":', 400, "JSON"),
+    ("ingest", b'{"text":"\xff","user_id":"u"}', 400, "UTF-8"),
+    ("ingest", "[]", 400, "object"),
+    ("ingest", '{"user_id":"u"}', 400, "text"),
+    ("ingest", '{"text":"x"}', 400, "user_id"),
+    (*ingest('"text":5'), 400, "text"),
+    (*ingest('"text":" "'), 400, "text"),
+    (*ingest(f'"text":"{"x" * 32_001}"'), 400, "32,000"),
+    (*ingest(r'"text":"\ud800 "'), 400, "JSON"),
+    (*ingest(r'"metadata":{"\udc00":1}'), 400, "JSON"),
+    *(
+        (*ingest(f'"user_id":{value}'), 400, "user_id")
+        for value in ('""', '"*"', "true", "1.5", "[]", r'"a\u0000"', f'"{"u" * 257}"')
+    ),
+    *((*ingest(f'"{name}":" "'), 400, name) for name in ("project_id", "org_id", "agent_id", "app_id", "run_id")),
+    (*ingest('"kind":"poem"'), 400, "kind"),
+    (*ingest('"metadata":[1]'), 400, "metadata"),
+    (*ingest('"metadata":{"a":NaN}'), 400, "JSON"),
+    (*ingest('"metadata":{"a":1e999}'), 400, "metadata"),
+    (*ingest(f'"metadata":{{"a":{"9" * 5000}}}'), 400, "metadata"),
+    (*ingest(f'"metadata":{{"a":"{"x" * 66_000}"}}'), 400, "metadata"),
+    (*ingest(f'"metadata":{nested(33)}'), 400, "nested"),
+    (*ingest(f'"metadata":{nested(200_000)}'), 400, "nested"),
+    (*ingest(f'"unknown":{nested(200_000, "[", "]")}'), 400, "nested"),
+    *(
+        (*ingest(f'"timestamp":{value}'), 400, "timestamp")
+        for value in ('"01/02/2024"', '"20240102"', "1e300", "1700000000000", "true")
+    ),
+    ("ingest/batch", '{"memories":[]}', 400, "memories"),
+    ("ingest/batch", '{"memories":[{"text":1}]}', 400, "memories[0].text"),
+    ("ingest/batch", json.dumps({"memories": [{"text": "x", "user_id": "u"}] * 1001}), 400, "1,000"),
+    ("ingest/batch", json.dumps({"memories": [{"text": "x" * 32_000, "user_id": "u"}] * 126}), 413, "4,000,000"),
+    *((*query(f'"top_k":{value}'), 400, "top_k") for value in ("0", "101", '"many"', "1.5")),
+    (*query('"query":""'), 400, "query"),
+    (*query('"mode":"dream"'), 400, "mode"),
+    (*query('"filters":"a"'), 400, "filters"),
+    (*query('"filters":{"a":{"near":1}}'), 400, "near"),
+    (*query('"filters":{"AND":[1]}'), 400, "AND"),
+    (*query('"filters":{"user_id":""}'), 400, "blank"),
+    (*query('"filters":{"created_at":{"gt":"soon"}}'), 400, "created_at"),
+    (*query(f'"filters":{nested(40, """{"NOT":""")}'), 400, "nested"),
+    (*query(f'"filters":{json.dumps({"OR": [{"a": 1}] * 1001})}'), 400, "1,000"),
+    (*query(f'"filters":{json.dumps({"OR": [{}] * 1001})}'), 400, "1,000"),
+    (*query(f'"filters":{json.dumps({"a": {"in": [1] * 10_001}})}'), 400, "10,000"),
+]
+
+
+async def test_bad_bodies_are_refused_with_their_cause(api: Api, cluster: Cluster) -> None:
+    for route, body, status, cause in REFUSED:
+        response = await api.http.post(f"/v1/blink/{route}", content=body)
+        assert (response.status_code, cause in response.json()["detail"]) == (status, True), (body[:80], response.text)
+    assert cluster.count("memories") == 0
+
+
+async def test_input_at_the_limits_is_served(api: Api) -> None:
+    ok(await api.http.post("/v1/blink/ingest", content="\ufeff" + ingest(f'"metadata":{nested(32)},"kind":null')[1]))
+    deep = '"filters":' + '{"NOT":' * 30 + '{"a":"*"}' + "}" * 30
+
+    assert len(ok(await api.http.post("/v1/blink/query", content=query(deep)[1]))["results"]) == 1
+    for text in ("word " * 6400, "\0", "?!", "x" * 32_000, "\u200b"):
+        memory_id = await api.ingest(text, "edge")
+        assert memory_id in [result["id"] for result in await api.query(text, "edge")]
+
+
+async def test_an_oversized_body_is_refused_whether_or_not_it_says_its_length(cluster: Cluster) -> None:
+    api = await cluster.api("acme", max_body_bytes=1000)
+
+    async def without_end():
+        for _ in range(100):
+            yield b" " * 600
+        pytest.fail("The body was read past the limit.")
+
+    for body in (b" " * 1001, without_end()):
+        response = await api.http.post("/v1/blink/ingest", content=body)
+        assert (response.status_code, response.json()) == (
+            413,
+            {"detail": "The request body is larger than 1,000 bytes."},
+        )
+
+
+NAMES = st.sampled_from(
+    [*IngestRequest.__struct_fields__, "AND", "OR", "not", "eq", "in", "gt", "contains", "created_at", "keywords", "*"]
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()) | NAMES,
+    lambda values: st.lists(values, max_size=3) | st.dictionaries(NAMES, values, max_size=3),
+    max_leaves=8,
+)
+DEFAULTS = Settings()
+
+
+@settings(max_examples=600)
+@given(field=st.sampled_from(["filters", "filters", "top_k", *IngestRequest.__struct_fields__]), value=JSON)
+def test_any_json_is_accepted_or_refused_as_the_clients_fault(field: str, value: object) -> None:
+    body = json.dumps({"text": "x", "query": "x", "user_id": "u", field: value}).encode()
+    for shape, translate in ((IngestRequest, to_add), (QueryRequest, to_search)):
+        try:
+            assert translate(decode_body(body, shape), Caller(1), DEFAULTS).scope.tenant_id == 1
+        except RetentiveError as error:
+            assert error.status == 400

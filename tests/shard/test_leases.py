@@ -1,0 +1,44 @@
+import asyncio
+import threading
+
+import pytest
+
+from serve_app.errors import TryAgain
+from serve_app.memories.records import PARTITIONS
+from serve_app.shard import leases
+from serve_app.shard.leases import share_of
+from tests.support.cluster import Api, Cluster, eventually
+
+
+def test_shares_cover_every_partition_once_and_a_newcomer_only_takes() -> None:
+    before = {name: share_of(name, list("abc")) for name in "abc"}
+    after = {name: share_of(name, list("abcd")) for name in "abcd"}
+
+    assert sorted(partition for share in after.values() for partition in share) == list(range(PARTITIONS))
+    assert all(after[name] <= before[name] for name in "abc")
+    assert 40 < len(after["d"]) < 90
+
+
+async def test_a_stalled_shard_stops_answering_is_replaced_and_never_serves_stale(
+    api: Api, cluster: Cluster, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    stalled, survivor = cluster.shards
+    user = cluster.user_on(stalled)
+    await api.ingest("kept", user)
+    doomed = await api.ingest("forgotten meanwhile", user)
+    partition, resume, renew = next(iter(stalled.leases.epochs)), threading.Event(), stalled.leases._renew
+    monkeypatch.setattr(leases, "LEASE_S", 2.0)
+    await asyncio.sleep(2 * leases.TICK_S)
+    monkeypatch.setattr(stalled.leases, "_renew", lambda connection: resume.wait(60) and renew(connection))
+
+    try:
+        await eventually(lambda: len(survivor.leases.epochs) == PARTITIONS)
+        with pytest.raises(TryAgain):
+            stalled.leases.epoch_of(partition)
+        await api.forget(memory_id=doomed)
+    finally:
+        resume.set()
+    await eventually(lambda: len(survivor.leases.epochs) < PARTITIONS)
+    await cluster.settled()
+
+    assert await api.texts(user) == ["kept"]
