@@ -22,6 +22,7 @@ from serve_app.encoding.vectors import Backend
 
 MAX_TOKENS = 512
 MIN_COSINE = 0.97
+ONNX_MAX_BYTES = 2_000_000_000
 PROBES = [
     "Hi",
     "Where does Ana live now?",
@@ -108,7 +109,8 @@ def _quantise(source: Path, target: Path) -> None:
         weight_type=QuantType.QInt8,
         per_channel=True,
         reduce_range=True,
-        use_external_data_format=True,
+        # Weights in a file of their own are paged in as rare words arrive, so only a huge model gets one.
+        use_external_data_format=sum(file.stat().st_size for file in source.parent.iterdir()) > ONNX_MAX_BYTES,
     )
 
 

@@ -1,6 +1,7 @@
 """Connections to Postgres for the serving processes."""
 
 import re
+import select
 from collections.abc import Sequence
 from typing import Any, LiteralString
 
@@ -10,7 +11,6 @@ from psycopg_pool import AsyncConnectionPool
 
 from serve_app.errors import SetupError, TryAgain, Unavailable
 from serve_app.kit.faults import logger
-from serve_app.kit.tasks import SingleFlight
 from serve_app.settings import Settings
 from serve_app.storage.embedded import EmbeddedPostgres
 
@@ -59,7 +59,6 @@ class Database:
             configure=_configure,
             open=False,
         )
-        self._checks: SingleFlight[None, None] = SingleFlight()
 
     async def open(self) -> None:
         await self._pool.open(wait=True)
@@ -69,7 +68,7 @@ class Database:
 
     async def run(self, statement: LiteralString, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         try:
-            connection = await self._pool.getconn()
+            connection = await self._live_connection()
             try:
                 cursor = await connection.execute(statement, parameters, binary=True)
                 return await cursor.fetchall() if cursor.rownumber is not None else []
@@ -79,6 +78,15 @@ class Database:
             if error.sqlstate in (_FENCED, _DEADLOCK):
                 raise TryAgain("The memories are moving between shards; try again shortly.") from None
             logger.warning("Postgres failed: %s (SQLSTATE %s)", type(error).__name__, error.sqlstate)
-            # After a restart of Postgres, the idle connections are dead too.
-            self._checks.start(None, self._pool.check)
             raise Unavailable("The database is not available; try again shortly.") from None
+
+    async def _live_connection(self) -> psycopg.AsyncConnection[Any]:
+        while True:
+            connection = await self._pool.getconn()
+            # An idle connection has something to read only if Postgres has hung up, as in a restart.
+            socket = select.poll()
+            socket.register(connection.fileno(), select.POLLIN)
+            if not socket.poll(0):
+                return connection
+            await connection.close()
+            await self._pool.putconn(connection)

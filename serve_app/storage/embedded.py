@@ -26,7 +26,8 @@ STOP_TIMEOUT_S = 60
 SERVER_OPTIONS = {
     "listen_addresses": "",
     "port": "5432",
-    "shared_buffers": "64MB",
+    # Searches are served from the shards, so a larger cache here would only hold ciphertext twice.
+    "shared_buffers": "16MB",
     "max_connections": "200",
     "io_method": "sync",
     "jit": "off",

@@ -7,7 +7,7 @@ from serve_app.errors import TryAgain, Unavailable
 from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange
 from serve_app.storage.database import Database
-from tests.support.cluster import Api, Cluster, eventually
+from tests.support.cluster import Api, Cluster
 
 
 async def held_back_commit(api: Api, monkeypatch: pytest.MonkeyPatch, text: str) -> list[BankChange]:
@@ -108,14 +108,9 @@ async def test_a_warm_query_does_not_touch_postgres(api: Api, monkeypatch: pytes
 async def test_writes_resume_after_postgres_drops_every_connection(api: Api, cluster: Cluster) -> None:
     await api.ingest("before")
     cluster.sql(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
         "WHERE datname = current_database() AND pid <> pg_backend_pid()"
     )
 
-    async def stored() -> bool:
-        status = (await api.post("ingest", text="after", user_id="ana")).status_code
-        assert status in (200, 503)
-        return status == 200
-
-    await eventually(stored)
+    await api.ingest("after")
     assert await api.texts() == ["after", "before"]
