@@ -4,7 +4,10 @@ python -m loadtests.latency [--sizes 1000 10000 100000] [--clients 64]
 """
 
 import argparse
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from loadtests.client import Client
@@ -18,7 +21,34 @@ CALLS = 500
 SETTLE_S_PER_MEMORY = 3e-5
 
 
-def time_bank(client: Client, user_id: str, size: int) -> None:
+class Neighbour:
+    """Another tenant, who queries a small bank while the shard does something long."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        client.ingest_batch([{"text": text, "user_id": "neighbour"} for text in islice(statements(0), 100)])
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        timings, done = Timings(), threading.Event()
+
+        def ask() -> None:
+            for query in islice(questions(0), 100_000):
+                timings.time(self._client.query, query=query, user_id="neighbour")
+                if done.wait(0.02):
+                    return
+
+        asking = threading.Thread(target=ask)
+        asking.start()
+        try:
+            yield
+        finally:
+            done.set()
+            asking.join()
+        print(f"  {name:<26}{timings}", flush=True)
+
+
+def time_bank(client: Client, neighbour: Neighbour, user_id: str, size: int) -> None:
     asked, texts = questions(size), statements(size + 1)
 
     def report(name: str, call, arguments) -> list:
@@ -30,7 +60,8 @@ def time_bank(client: Client, user_id: str, size: int) -> None:
     def queries(count: int = CALLS, **extra: object):
         return ({"query": query, "top_k": 10, **extra} for query in islice(asked, count))
 
-    report("first query (cold)", client.query, queries(1))
+    with neighbour.timing("neighbour, meanwhile"):
+        report("first query (cold)", client.query, queries(1))
     # A large bank builds its faiss sketch in the background after loading.
     time.sleep(size * SETTLE_S_PER_MEMORY)
     report("query", client.query, queries())
@@ -46,6 +77,8 @@ def time_bank(client: Client, user_id: str, size: int) -> None:
         return client.ingest_batch([{"text": text, "user_id": user_id} for text in islice(texts, 1000)])
 
     report("batch of 1,000", batch, [{}] * 2)
+    with neighbour.timing("neighbour, meanwhile"):
+        report("batch of 1,000", batch, [{}])
 
 
 def main() -> None:
@@ -62,7 +95,7 @@ def main() -> None:
             seeder.seed(user_id, size)
             print(f"Bank of {size:,} (milliseconds)")
             client = Client(server.url, key)
-            time_bank(client, user_id, size)
+            time_bank(client, Neighbour(server.client("neighbour")), user_id, size)
             throughput = measure_throughput(server.port, key, user_id, arguments.clients, arguments.seconds)
             print(f"  {arguments.clients} clients: {throughput}")
             purge = Timings()

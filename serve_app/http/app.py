@@ -47,6 +47,8 @@ def build_app(
         description="Store text, find it by meaning, and erase it for good.",
         lifespan=lifespan,
         redirect_slashes=False,
+        # It would hand URLs and exception texts to any OpenTelemetry provider in the process.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         redoc_url=None,
         static_url=ASSETS_PATH,
         swagger_ui_parameters={"validatorUrl": None},

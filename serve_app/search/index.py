@@ -108,7 +108,10 @@ class SearchIndex:
         return answers
 
     def _rank(self, match: KeywordMatch, rows: Rows, cosines: Floats, top_k: int) -> list[Hit]:
-        scores = fuse(cosines, match.scores(rows)).round(6)
+        # Binary searches for ascending rows stay in the processor's cache.
+        ascending = rows.argsort()
+        rows = rows.take(ascending)
+        scores = fuse(cosines.take(ascending), match.scores(rows)).round(6)
         order = (-scores).argsort()
         hits: dict[str, Hit] = {}
         floor = -1.0

@@ -68,9 +68,15 @@ class KeywordMatch:
             scanned += 1
         self._common = list(zip(lists[scanned:], weights[scanned:], strict=True))
         entries = joined(lists[:scanned])
-        entry_weights = np.repeat(weights[:scanned], list(map(len, lists[:scanned]))) if scanned else 0.0
-        self._rows, places = np.unique((entries >> _COUNT_BITS).astype(np.int64), return_inverse=True)
-        self._scores = np.bincount(places, entry_weights * self._saturation(entries))
+        self._rows: Rows = (entries >> _COUNT_BITS).astype(np.int64)
+        self._scores = self._saturation(entries)
+        self._scores *= np.array(weights[:scanned], np.float32).repeat(list(map(len, lists[:scanned])))
+        if scanned > 1:
+            # Each list is sorted, so a stable sort only has to merge them.
+            order = self._rows.argsort(kind="stable")
+            rows = self._rows.take(order)
+            starts = np.concatenate([[True], rows[1:] != rows[:-1]]).nonzero()[0]
+            self._rows, self._scores = rows.take(starts), np.add.reduceat(self._scores.take(order), starts)
 
     def shortlist(self, allowed: Mask | None, count: int) -> Rows:
         rows, scores = self._rows, self._scores

@@ -58,7 +58,7 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
     with Session(engine) as session, session.begin():
         connection = session.connection()
         connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _SETUP_LOCK})
-        _migrate(connection)
+        migrate(connection)
         sealed = {secret.name: secret.sealed_value for secret in session.exec(select(Secret))}
         made_root_key = may_make_root_key and not sealed and not has_root_key(settings)
         if made_root_key:
@@ -70,7 +70,7 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
         return Store(engine, Vault(root, sealed), made_root_key)
 
 
-def _migrate(connection: Connection) -> None:
+def migrate(connection: Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
     current = MigrationContext.configure(connection).get_current_revision()
@@ -80,4 +80,4 @@ def _migrate(connection: Connection) -> None:
             f"The database is in format {current}, which this release does not know. "
             "Upgrade Retentive, or give it a database of its own."
         )
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)
