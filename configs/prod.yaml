@@ -1,4 +1,4 @@
-# A GPU cluster: `serve run configs/prod.yaml`. As written, it fits one GPU and ten cores.
+# A GPU cluster: `serve run configs/prod.yaml`. As written, it fits one 24 GB GPU, ten cores and 64 GB of RAM.
 # Each node needs RETENTIVE_DATABASE_URL and RETENTIVE_ROOT_KEY in its environment; see docs/operations.md.
 proxy_location: EveryNode
 http_options:
@@ -30,8 +30,8 @@ applications:
     args:
       standalone: false
       device: cuda
-      shard_ram_bytes: 4294967296
-      shard_gpu_bytes: 2147483648
+      shard_ram_bytes: 8589934592
+      shard_gpu_bytes: 4294967296
     runtime_env:
       env_vars: *serve_tuning
     logging_config: *logging

@@ -2,8 +2,12 @@
 
 import http.client
 import json
+import time
 from typing import Any
 from urllib.parse import urlencode, urlsplit
+
+MAX_IDLE_S = 30
+"""The proxy closes idle connections."""
 
 
 class HttpError(Exception):
@@ -17,6 +21,7 @@ class Client:
 
     def __init__(self, url: str, key: str) -> None:
         self._connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600)
+        self._used_at = time.monotonic()
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
 
     def ingest(self, **body: object) -> Any:
@@ -32,6 +37,8 @@ class Client:
         return self._call("DELETE", f"/v1/blink/forget?{urlencode(parameters)}", None)
 
     def _call(self, method: str, path: str, body: object) -> Any:
+        if time.monotonic() - self._used_at > MAX_IDLE_S:
+            self._connection.close()
         try:
             self._connection.request(method, path, None if body is None else json.dumps(body).encode(), self._headers)
             response = self._connection.getresponse()
@@ -39,6 +46,7 @@ class Client:
         except (OSError, http.client.HTTPException):
             self._connection.close()
             raise
+        self._used_at = time.monotonic()
         if response.status != 200:
             raise HttpError(response.status, content)
         return json.loads(content)

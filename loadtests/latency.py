@@ -5,7 +5,6 @@ python -m loadtests.latency [--sizes 1000 10000 100000] [--clients 64]
 
 import argparse
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -18,7 +17,6 @@ from loadtests.throughput import measure_throughput
 from loadtests.timing import Timings
 
 CALLS = 500
-SETTLE_S_PER_MEMORY = 3e-5
 
 
 class Neighbour:
@@ -62,8 +60,6 @@ def time_bank(client: Client, neighbour: Neighbour, user_id: str, size: int) -> 
 
     with neighbour.timing("neighbour, meanwhile"):
         report("first query (cold)", client.query, queries(1))
-    # A large bank builds its faiss sketch in the background after loading.
-    time.sleep(size * SETTLE_S_PER_MEMORY)
     report("query", client.query, queries())
     report("query, tenth by equality", client.query, queries(filters={"team": 3}))
     report("query, half by range", client.query, queries(CALLS // 5, filters={"rank": {"gte": size // 2}}))
@@ -76,9 +72,9 @@ def time_bank(client: Client, neighbour: Neighbour, user_id: str, size: int) -> 
     def batch(user_id: str) -> dict:
         return client.ingest_batch([{"text": text, "user_id": user_id} for text in islice(texts, 1000)])
 
-    report("batch of 1,000", batch, [{}] * 2)
+    report("batch of 1,000", batch, [{}] * 3)
     with neighbour.timing("neighbour, meanwhile"):
-        report("batch of 1,000", batch, [{}])
+        report("another batch", batch, [{}])
 
 
 def main() -> None:

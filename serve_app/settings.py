@@ -36,7 +36,7 @@ class Settings(BaseSettings):
 
     shards: PositiveInt | None = None
     ingress_replicas: PositiveInt | None = None
-    shard_ram_bytes: PositiveInt = 2 * GIB
+    shard_ram_bytes: PositiveInt = 4 * GIB
     shard_gpu_bytes: PositiveInt = 4 * GIB
 
     rate_limit_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None

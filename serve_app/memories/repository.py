@@ -1,6 +1,5 @@
 """All SQL on banks and memories, for the shards and Metadata alike."""
 
-from collections.abc import AsyncIterator
 from uuid import UUID
 
 import msgspec
@@ -59,14 +58,10 @@ class MemoryRepository:
             raise Unauthorized("This key's tenant no longer exists.")
         return StoredBank(*rows[0])
 
-    async def read_memories(self, bank_id: UUID) -> AsyncIterator[list[SealedMemory]]:
-        after = EARLIEST_US, ""
-        while True:
-            page = [SealedMemory(*row) for row in await self._database.run(_PAGE, [bank_id, *after, PAGE_ROWS])]
-            yield page
-            if len(page) < PAGE_ROWS:
-                return
-            after = page[-1].created_us, page[-1].id
+    async def read_page(self, bank_id: UUID, after: SealedMemory | None) -> list[SealedMemory]:
+        """The next `PAGE_ROWS` memories, oldest first."""
+        position = (after.created_us, after.id) if after else (EARLIEST_US, "")
+        return [SealedMemory(*row) for row in await self._database.run(_PAGE, [bank_id, *position, PAGE_ROWS])]
 
     async def locate(self, tenant_id: int, memory_id: str) -> Scope | None:
         rows = await self._database.run(_LOCATE, [tenant_id, memory_id])

@@ -12,7 +12,7 @@ from serve_app.http.bodies import decode_object
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import parse_period
 from serve_app.memories.records import Reach, Scope
-from serve_app.memories.schemas import KINDS, BatchRequest, IngestRequest, QueryRequest
+from serve_app.memories.schemas import KINDS, BatchRequest, IngestRequest, QueryRequest, ScopedRequest
 from serve_app.memories.scope_ids import clean_scope_id, optional_scope_id
 from serve_app.settings import Settings
 from serve_app.shard.messages import Add, Search
@@ -98,7 +98,7 @@ def choose(field: str, value: str | None, choices: tuple[Choice, ...]) -> Choice
     raise InvalidRequest(f"`{field}` must be one of {', '.join(choices)}.")
 
 
-def _scope(body: IngestRequest | QueryRequest, caller: Caller) -> Scope:
+def _scope(body: ScopedRequest, caller: Caller) -> Scope:
     user_id = optional_scope_id("user_id", body.user_id) or caller.user_id
     if user_id is None:
         raise InvalidRequest("`user_id` is required.")

@@ -15,14 +15,19 @@ ScopeId = str | int | None
 JsonObject = Annotated[Raw, Meta(extra_json_schema={"type": ["object", "null"], "examples": [{}]})]
 
 
-class IngestRequest(Struct):
-    text: Annotated[str, Meta(examples=["I moved to Berlin in May."])]
-    user_id: Annotated[ScopeId, Meta(description="Required, unless the key is tied to a user.")] = None
+class ScopedRequest(Struct, kw_only=True):
+    user_id: Annotated[ScopeId, Meta(description="Required, unless the key is tied to a user.", examples=["ana"])] = (
+        None
+    )
     project_id: ScopeId = None
     org_id: ScopeId = None
     agent_id: ScopeId = None
     app_id: ScopeId = None
     run_id: ScopeId = None
+
+
+class IngestRequest(ScopedRequest):
+    text: Annotated[str, Meta(examples=["I moved to Berlin in May."])]
     kind: Annotated[str | None, Meta(description=f"One of {', '.join(KINDS)}.", examples=["memory"])] = None
     metadata: JsonObject = field(default_factory=Raw)
     timestamp: Annotated[float | str | None, Meta(description="Unix seconds or ISO 8601; sets created_at.")] = None
@@ -32,14 +37,8 @@ class BatchRequest(Struct):
     memories: list[IngestRequest]
 
 
-class QueryRequest(Struct):
+class QueryRequest(ScopedRequest):
     query: Annotated[str, Meta(examples=["Where do I live?"])]
-    user_id: Annotated[ScopeId, Meta(description="Required, unless the key is tied to a user.")] = None
-    project_id: ScopeId = None
-    org_id: ScopeId = None
-    agent_id: ScopeId = None
-    app_id: ScopeId = None
-    run_id: ScopeId = None
     top_k: Annotated[int, Meta(ge=1, le=100)] | None = 5
     mode: Annotated[str | None, Meta(description=f"One of {', '.join(MODES)}.", examples=["retrieve"])] = None
     filters: JsonObject = field(default_factory=Raw)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from serve_app.errors import TryAgain
+from serve_app.kit.faults import logger
 from serve_app.kit.tasks import SingleFlight
 from serve_app.memories.records import Scope
 from serve_app.memories.repository import MemoryRepository
@@ -15,7 +16,6 @@ from serve_app.shard.bank import Bank
 from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.loader import BankLoader
 
-LOADS_AT_ONCE = 4
 HANDOVER_S = 0.05
 RELOADING = "The memories are being reloaded; try again shortly."
 
@@ -30,7 +30,6 @@ class BankCache:
         self._repository = repository
         self._banks: OrderedDict[Scope, Bank] = OrderedDict()
         self._loads: SingleFlight[Scope, Bank] = SingleFlight()
-        self._load_turns = asyncio.Semaphore(LOADS_AT_ONCE)
         self._loads_still_good: set[Scope] = set()
         self._tidying: SingleFlight[Bank, None] = SingleFlight()
         self._in_doubt: dict[Scope, BankChange] = {}
@@ -103,10 +102,11 @@ class BankCache:
         self._loads_still_good.add(scope)
         try:
             await self.resolve_doubt(scope)
-            async with self._load_turns:
-                bank = await self._loader.load(scope, epoch, lambda growing: self._evict(*growing.measure()))
+            bank = await self._loader.load(scope, epoch, lambda growing: self._evict(*growing.measure()))
             if scope not in self._loads_still_good:
                 raise TryAgain(RELOADING)
+            if self._over_budget(*bank.measure()):
+                logger.warning("Bank %s alone passes the shard's budget, so it may be reloaded often.", bank.id)
             self._banks[scope] = bank
             # Pinned until those who wait for it have run, or another load could evict it unused.
             bank.users += 1
@@ -131,12 +131,12 @@ class BankCache:
         self.gpu_bytes += size[1] - bank.counted_bytes[1]
         bank.counted_bytes = size
 
+    def _over_budget(self, ram_bytes: int, gpu_bytes: int) -> bool:
+        return ram_bytes > self._settings.shard_ram_bytes or gpu_bytes > self._settings.shard_gpu_bytes
+
     def _evict(self, extra_ram: int = 0, extra_gpu: int = 0, keep: Bank | None = None) -> None:
         """Drop idle banks, least recently used first. One that alone is over the budget still serves."""
-        while (
-            self.ram_bytes + extra_ram > self._settings.shard_ram_bytes
-            or self.gpu_bytes + extra_gpu > self._settings.shard_gpu_bytes
-        ):
+        while self._over_budget(self.ram_bytes + extra_ram, self.gpu_bytes + extra_gpu):
             idle = next((bank for bank in self._banks.values() if not bank.users and bank is not keep), None)
             if idle is None:
                 return

@@ -1,5 +1,6 @@
 """Rebuilds a bank from Postgres, from its stored vectors."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 
@@ -10,12 +11,15 @@ from serve_app.encoding.model import PreparedModel
 from serve_app.encoding.vectors import Passages
 from serve_app.kit.pacing import paced
 from serve_app.memories.records import Scope
-from serve_app.memories.repository import MemoryRepository
+from serve_app.memories.repository import PAGE_ROWS, MemoryRepository
+from serve_app.memories.rows import SealedMemory
 from serve_app.search.index import SearchIndex
 from serve_app.search.vector_store import VectorStore
 from serve_app.shard.bank import Bank
 from serve_app.shard.envelope import Envelope
 from serve_app.shard.identity import bank_id_of
+
+PAGES_AT_ONCE = 3
 
 
 class BankLoader:
@@ -24,25 +28,36 @@ class BankLoader:
         self._vault = vault
         self._model = model
         self._new_store = _store_maker(model)
+        # Loads take turns page by page, so that a small bank never waits for large ones to finish.
+        self._turns = asyncio.Semaphore(PAGES_AT_ONCE)
 
     async def load(self, scope: Scope, epoch: int, on_growth: Callable[[Bank], None]) -> Bank:
         bank_id = bank_id_of(self._vault, scope)
-        stored = await self._repository.read_bank(scope.tenant_id, bank_id)
+        async with self._turns:
+            stored = await self._repository.read_bank(scope.tenant_id, bank_id)
         tenant = self._vault.tenant_sealer(scope.tenant_id, stored.wrapped_tenant_key)
         envelope = Envelope(tenant, bank_id, stored.wrapped_key)
         bank = Bank(scope, bank_id, epoch, stored.version, envelope, SearchIndex(scope.user_id, self._new_store()))
-        if not stored.version:
-            return bank
-        manifest = self._model.manifest
-        async for page in self._repository.read_memories(bank_id):
-            async for row in paced(page):
-                memory, passages = envelope.open(row)
-                if row.encoder != manifest.encoder_id:
-                    bank.outdated.add(memory.id)
-                    passages = Passages(passages.spans, np.zeros((len(passages.spans), manifest.dimension), np.int16))
-                bank.index.add(memory, passages)
+        last, more = None, bool(stored.version)
+        while more:
+            async with self._turns:
+                page = await self._repository.read_page(bank_id, after=last)
+                async for last in paced(page):
+                    self._index(bank, last)
             on_growth(bank)
+            more = len(page) == PAGE_ROWS
+        # Now, since slow searches of an untidied bank would leave no time for it.
+        async for _ in paced(iter(bank.index.vectors.needs_tidying, False)):
+            bank.index.vectors.tidy()
         return bank
+
+    def _index(self, bank: Bank, row: SealedMemory) -> None:
+        memory, passages = bank.envelope.open(row)
+        manifest = self._model.manifest
+        if row.encoder != manifest.encoder_id:
+            bank.outdated.add(memory.id)
+            passages = Passages(passages.spans, np.zeros((len(passages.spans), manifest.dimension), np.int16))
+        bank.index.add(memory, passages)
 
 
 def _store_maker(model: PreparedModel) -> Callable[[], VectorStore]:

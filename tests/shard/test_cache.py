@@ -1,10 +1,14 @@
 import asyncio
+from itertools import islice
 
 import pytest
 
+from loadtests.texts import statements
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT, Scope
 from serve_app.memories.repository import PAGE_ROWS
+from serve_app.search import cpu_vectors
+from serve_app.search.sketch import Sketch
 from serve_app.shard.loader import BankLoader
 from tests.support.cluster import Api, Cluster, eventually
 
@@ -60,3 +64,27 @@ async def test_a_load_stalls_no_other_bank_and_does_not_revive_a_purged_one(
     await api.forget(user_id="ana")
     proceed.set()
     assert await early == await api.texts() == []
+
+
+async def test_a_large_bank_is_sketched_as_it_grows_and_as_it_loads(
+    api: Api, cluster: Cluster, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    sketched_rows, nearest = [], Sketch.nearest
+
+    def watch(sketch: Sketch, *arguments: object) -> object:
+        sketched_rows.append(sketch.rows)
+        return nearest(sketch, *arguments)
+
+    monkeypatch.setattr(cpu_vectors, "EXACT_ROWS", 200)
+    monkeypatch.setattr(Sketch, "nearest", watch)
+    await api.batch([{"text": text, "user_id": "ana"} for text in islice(statements(1), 400)])
+    needle = await api.ingest("I am allergic to peanuts")
+
+    async def found_through_the_sketch() -> bool:
+        assert (await api.query("food intolerance"))[0]["id"] == needle
+        return sketched_rows[-1:] == [384]
+
+    await eventually(found_through_the_sketch)
+    await cluster.restart_shards()
+    sketched_rows.clear()
+    assert await found_through_the_sketch()
