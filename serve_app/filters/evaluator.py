@@ -1,7 +1,7 @@
-"""The one filter evaluator. It tests each field's distinct values, not each memory."""
+"""The one filter evaluator. It works from indexes of the fields, not memory by memory."""
 
 import operator
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, repeat
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from serve_app.filters.column import CELL_BYTES, Column
 from serve_app.filters.grammar import (
     METADATA,
     AllOf,
@@ -22,18 +23,21 @@ from serve_app.filters.grammar import (
     Not,
     Present,
 )
-from serve_app.kit.arrays import Mask, with_room
+from serve_app.kit.arrays import Mask
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import Period, iso_period
 from serve_app.memories.records import Memory
 from serve_app.search.postings import Entries, joined, post, unpost
 
-Shelf = Literal["string", "number", "json", "member", "instant", "present"]
+Shelf = Literal["string", "number", "json", "member", "present"]
 """A field's values are shelved by what they can be compared with."""
+ColumnType = Literal["d", "q"]
+_NUMBERS: ColumnType = "d"
+_INSTANTS: ColumnType = "q"
 
-_SHELF_BYTES = 400
-_TIME_COLUMNS = {"created_at": 0, "updated_at": 1}
+_CONTAINER_BYTES = 400
 _TEXTS_PER_STEP = 1024
+_EXACT_IN_A_FLOAT = 2**53
 _COMPARE = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 _canonical_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -46,24 +50,34 @@ class FieldIndex:
         self._memories = memories
         self._rows_by_id = rows_by_id
         self._shelves: dict[tuple[str, Shelf], dict[Any, Entries]] = {}
-        self._times: NDArray[np.int64] = np.zeros((0, len(_TIME_COLUMNS)), np.int64)
-        self.ram_bytes = 0
+        self._columns: dict[tuple[str, ColumnType], Column] = {}
+        self._entry_bytes = 0
+
+    @property
+    def ram_bytes(self) -> int:
+        return self._entry_bytes + (len(self._shelves) + len(self._columns)) * _CONTAINER_BYTES
 
     def add(self, row: int, memory: Memory) -> None:
-        self._times = with_room(self._times, row + 1)
-        self._times[row] = memory.created_us, memory.updated_us
-        for shelf, key in self._keys_of(memory):
-            if shelf not in self._shelves:
-                self._shelves[shelf] = {}
-                self.ram_bytes += _SHELF_BYTES
-            self.ram_bytes += post(self._shelves[shelf], key, row) + _weight(key)
+        keys, cells = _entries_of(self._user_id, memory)
+        for shelf, key in keys:
+            self._entry_bytes += post(self._shelves.setdefault(shelf, {}), key, row) + _weight(key)
+        for column, value in cells:
+            if column not in self._columns:
+                self._columns[column] = Column(column[1])
+            self._columns[column].add(row, value)
+        self._entry_bytes += len(cells) * CELL_BYTES
 
     def remove(self, row: int, memory: Memory) -> None:
-        for shelf, key in self._keys_of(memory):
-            self.ram_bytes -= unpost(self._shelves[shelf], key, row) + _weight(key)
+        keys, cells = _entries_of(self._user_id, memory)
+        for shelf, key in keys:
+            self._entry_bytes -= unpost(self._shelves[shelf], key, row) + _weight(key)
             if not self._shelves[shelf]:
                 del self._shelves[shelf]
-                self.ram_bytes -= _SHELF_BYTES
+        for column, _ in cells:
+            self._columns[column].remove(row)
+            if not self._columns[column]:
+                del self._columns[column]
+        self._entry_bytes -= len(cells) * CELL_BYTES
 
     async def select(self, condition: Filter) -> Mask:
         """Which rows match. What it says of a row without a memory means nothing."""
@@ -78,7 +92,7 @@ class FieldIndex:
                     mask |= await self.select(part)
             case Not(part):
                 return ~await self.select(part)
-            case Present("text" | "memory_ids" | "created_at" | "updated_at"):
+            case Present("text" | "memory_ids" | "created_at" | "updated_at" | "kind"):
                 return ~mask
             case Equals("memory_ids", ids):
                 mask[[self._rows_by_id[id_] for id_ in ids if id_ in self._rows_by_id]] = True
@@ -87,14 +101,19 @@ class FieldIndex:
                     step = slice(start, start + _TEXTS_PER_STEP)
                     texts = [memory.text if memory else "" for memory in self._memories[step]]
                     mask[step] = list(_test_texts(condition, texts))
-            case During(field, periods) if field in _TIME_COLUMNS:
-                self._times = with_room(self._times, len(mask))
-                return _within(self._times[: len(mask), _TIME_COLUMNS[field]], periods)
+            case During(field, periods):
+                self._mark(mask, (field, _INSTANTS), lambda instants: _within(instants, periods))
+            case Compares(field, comparison, int(bound) | float(bound)) if abs(bound) < _EXACT_IN_A_FLOAT:
+                self._mark(mask, (field, _NUMBERS), lambda numbers: _COMPARE[comparison](numbers, bound))
             case _:
                 mask[joined(self._matching_lists(condition))] = True
         return mask
 
-    def _matching_lists(self, test: Present | Equals | HasMember | Contains | Compares | During) -> Iterable[Entries]:
+    def _mark(self, mask: Mask, column: tuple[str, ColumnType], test: Callable[[NDArray[Any]], Mask]) -> None:
+        if column in self._columns:
+            self._columns[column].mark(mask, test)
+
+    def _matching_lists(self, test: Present | Equals | HasMember | Contains | Compares) -> Iterable[Entries]:
         def shelf(name: Shelf) -> dict[Any, Entries]:
             return self._shelves.get((test.field, name), {})
 
@@ -113,33 +132,34 @@ class FieldIndex:
             case Compares(_, comparison, bound):
                 peers = shelf(_shelved(bound)[0])
                 return compress(peers.values(), map(_COMPARE[comparison], peers, repeat(bound)))
-            case During(_, periods):
-                instants = shelf("instant")
-                return compress(instants.values(), _within(np.fromiter(instants, np.int64), periods).tolist())
 
-    def _keys_of(self, memory: Memory) -> Iterator[tuple[tuple[str, Shelf], Hashable]]:
-        own = {
-            "user_id": self._user_id,
-            "agent_id": memory.agent_id,
-            "app_id": memory.app_id,
-            "run_id": memory.run_id,
-            "kind": memory.kind,
-        }
-        for field, text in own.items():
-            if text:
-                yield (field, "present"), None
-                yield (field, "string"), text
-        for name, value in msgspec.json.decode(memory.metadata_json).items():
-            field = METADATA + name
-            shelf, key = _shelved(value)
-            yield (field, shelf), key
-            if value is not None:
-                yield (field, "present"), None
-            if isinstance(value, list):
-                for member in {_shelved(item)[1] for item in value}:
-                    yield (field, "member"), member
-            elif isinstance(value, str) and (period := iso_period(value)):
-                yield (field, "instant"), period[0]
+
+def _entries_of(
+    user_id: str, memory: Memory
+) -> tuple[list[tuple[tuple[str, Shelf], Hashable]], list[tuple[tuple[str, ColumnType], float]]]:
+    """The keys that a memory is shelved under, and its cells in the columns."""
+    keys: list[tuple[tuple[str, Shelf], Hashable]] = [(("kind", "string"), memory.kind)]
+    cells: list[tuple[tuple[str, ColumnType], float]] = [
+        (("created_at", _INSTANTS), memory.created_us),
+        (("updated_at", _INSTANTS), memory.updated_us),
+    ]
+    entities = {"user_id": user_id, "agent_id": memory.agent_id, "app_id": memory.app_id, "run_id": memory.run_id}
+    for field, text in entities.items():
+        if text:
+            keys += ((field, "present"), None), ((field, "string"), text)
+    for name, value in msgspec.json.decode(memory.metadata_json).items():
+        field = METADATA + name
+        shelf, key = _shelved(value)
+        keys.append(((field, shelf), key))
+        if value is not None:
+            keys.append(((field, "present"), None))
+        if shelf == "number":
+            cells.append(((field, _NUMBERS), max(-_EXACT_IN_A_FLOAT, min(value, _EXACT_IN_A_FLOAT))))
+        elif shelf == "string" and (period := iso_period(value)):
+            cells.append(((field, _INSTANTS), period[0]))
+        elif isinstance(value, list):
+            keys += [((field, "member"), member) for member in {_shelved(item)[1] for item in value}]
+    return keys, cells
 
 
 def _shelved(value: object) -> tuple[Shelf, Hashable]:

@@ -43,7 +43,7 @@ AGENTS, TIME, WORDS = (
     st.sampled_from(TIMES),
     st.sampled_from(["a", "AB", "alpha", "beta"]),
 )
-BOUND = st.sampled_from([0, 1, 2.5, "ab", "B"])
+BOUND = st.sampled_from([0, 1, 2.5, 2**70 - 1, 2**70, "ab", "B"])
 ON_METADATA = (
     VALUES
     | st.just("*")
@@ -127,8 +127,10 @@ def selected(memories: list[Memory], source: dict, removed: int = 0) -> list[int
     index = FieldIndex("ana", memories, {record.id: row for row, record in enumerate(memories)})
     for row, record in enumerate(memories):
         index.add(row, record)
-    for row in range(removed):
+    # The last removed row is filled again, as a bank reuses rows.
+    for row in range(removed + 1):
         index.remove(row, memories[row])
+    index.add(removed, memories[removed])
     over_the_link = msgspec.json.decode(msgspec.json.encode(parse_filter(source, DEFAULTS)), type=Filter)
     return [row for row in asyncio.run(index.select(over_the_link)).nonzero()[0] if row >= removed]
 

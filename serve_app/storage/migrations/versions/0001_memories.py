@@ -106,9 +106,10 @@ CREATE INDEX ix_events_bank_id ON events (bank_id);
 CREATE INDEX ix_events_created_us ON events (created_us);
 """
 
+# Bitmap scans let a purge visit each page once.
 COMMIT_FUNCTION = """
 CREATE FUNCTION commit_bank_changes(changes jsonb) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_bitmapscan = on AS $$
 DECLARE
     bank record;
     edit record;
