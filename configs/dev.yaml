@@ -15,6 +15,8 @@ controller_options:
       RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
       RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S: "0"
       RAY_SERVE_HAPROXY_NBTHREAD: "1"
+      # At its default of 0.1, the controller alone takes 4% of a core.
+      RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.25"
       # HAProxy would send every URL to syslog. The # cuts off the level that Serve appends.
       RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg #"
       # These metrics cost a parsed log line for each request.

@@ -5,12 +5,13 @@ from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from serve_app.crypto.vault import Vault
 from serve_app.http.bodies import ErrorBody, json_response
+from serve_app.http.direct import DirectRoutes
 from serve_app.http.gate import Gate
 from serve_app.http.openapi import ASSETS_PATH, describe
 from serve_app.link.client import Links
@@ -53,7 +54,10 @@ def build_app(
         static_url=ASSETS_PATH,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    add_native_routes(app.router, MemoryService(shards, metadata), settings)
+    native = APIRouter()
+    add_native_routes(native, MemoryService(shards, metadata), settings)
+    app.router.routes[:0] = native.routes
+    app.add_middleware(DirectRoutes, native.routes)
     app.add_exception_handler(HTTPException, _routing_fault)
     app.add_middleware(Gate, Authenticator(vault, metadata, view), Admission(settings, count_replicas), settings)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]

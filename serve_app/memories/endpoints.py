@@ -75,7 +75,7 @@ def add_native_routes(router: APIRouter, memories: MemoryService, settings: Sett
         return json_response(Forgotten("deleted", None, str(reach.user_id), count))
 
     @router.get("/health", **documented(Health, public=True))
-    async def health() -> Response:
+    async def health(_: Request) -> Response:
         """200 when every partition has a shard and the database answers; 503 otherwise."""
         await memories.require_ready()
         return json_response(Health("ok"))

@@ -1,0 +1,26 @@
+"""Calls the hot routes without FastAPI's per-request machinery, which they have no use for."""
+
+from collections.abc import Iterable
+
+from fastapi import Request
+from fastapi.routing import APIRoute
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+
+class DirectRoutes:
+    """Each of `routes` has a fixed path, takes only the request, and returns a finished response."""
+
+    def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
+        self._app = app
+        self._endpoints = {
+            (method, route.path): route.endpoint
+            for route in routes
+            if isinstance(route, APIRoute)
+            for method in route.methods or ()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        endpoint = self._endpoints.get((scope.get("method", ""), scope.get("path", "")))
+        app = await endpoint(Request(scope)) if endpoint else self._app
+        await app(scope, receive, send)
