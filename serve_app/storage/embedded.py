@@ -133,11 +133,13 @@ class EmbeddedPostgres:
                     process.send_signal(signal.SIGINT)
         deadline = time.monotonic() + STOP_TIMEOUT_S
         for process in processes:
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
                 while process.status() != psutil.STATUS_ZOMBIE:
                     if time.monotonic() > deadline:
                         process.kill()
                     time.sleep(0.02)
+                # Reaps it, if this process started it.
+                process.wait(0)
 
     def _answers(self) -> bool:
         try:
