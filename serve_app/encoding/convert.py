@@ -41,7 +41,7 @@ def convert(name: str, device: str, folder: Path) -> None:
     manifest = _describe(model, tokenizer)
     (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
 
-    probes = [TextTokenizer(folder, manifest).query(probe) for probe in PROBES]
+    probes = list(map(TextTokenizer(folder, manifest).query, PROBES))
     expected = model.encode(PROBES, prompt=manifest.query_prompt, normalize_embeddings=True)
 
     def agrees(backend: Backend) -> bool:

@@ -1,7 +1,5 @@
 """Scores a passage by meaning and keywords. A score depends on the bank, but on no other result."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +13,7 @@ PASSAGES_FOR_HALF_DISCOUNT = 20
 def focus(query: Floats, bank_sum: NDArray[np.float64], passages: int) -> Floats:
     """Damp the part of a query that all of a bank shares, such as its speakers: IDF, for meaning."""
     squared_length = float(bank_sum @ bank_sum)
-    if math.isclose(squared_length, 0):
+    if squared_length == 0:
         return query
     discount = COMMON_DISCOUNT * passages / (passages + PASSAGES_FOR_HALF_DISCOUNT)
     return (query - bank_sum * (discount * float(bank_sum @ query) / squared_length)).astype(np.float32)
