@@ -25,18 +25,18 @@ class Client:
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
 
     def ingest(self, **body: object) -> Any:
-        return self._call("POST", "/v1/blink/ingest", body)
+        return self.call("POST", "/v1/blink/ingest", body)
 
     def ingest_batch(self, memories: list[dict[str, Any]]) -> Any:
-        return self._call("POST", "/v1/blink/ingest/batch", {"memories": memories})
+        return self.call("POST", "/v1/blink/ingest/batch", {"memories": memories})
 
     def query(self, **body: object) -> Any:
-        return self._call("POST", "/v1/blink/query", body)
+        return self.call("POST", "/v1/blink/query", body)
 
     def forget(self, **parameters: str) -> Any:
-        return self._call("DELETE", f"/v1/blink/forget?{urlencode(parameters)}", None)
+        return self.call("DELETE", f"/v1/blink/forget?{urlencode(parameters)}")
 
-    def _call(self, method: str, path: str, body: object) -> Any:
+    def call(self, method: str, path: str, body: object = None) -> Any:
         if time.monotonic() - self._used_at > MAX_IDLE_S:
             self._connection.close()
         try:
@@ -47,6 +47,6 @@ class Client:
             self._connection.close()
             raise
         self._used_at = time.monotonic()
-        if response.status != 200:
+        if response.status not in (200, 201):
             raise HttpError(response.status, content)
         return json.loads(content)

@@ -85,10 +85,10 @@ def main() -> None:
     arguments = parser.parse_args()
     with scratch_server() as server:
         server.start()
-        key, seeder = server.new_key("benchmark"), Seeder(server, "benchmark")
+        key, seeder = server.new_key("benchmark"), Seeder(server)
         for size in arguments.sizes:
             user_id = f"bank-{size}"
-            seeder.seed(user_id, size)
+            seeder.seed("benchmark", {user_id: size})
             print(f"Bank of {size:,} (milliseconds)")
             client = Client(server.url, key)
             time_bank(client, Neighbour(server.client("neighbour")), user_id, size)

@@ -7,6 +7,8 @@ RetentiveError
 └── SetupError
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 
@@ -61,3 +63,20 @@ class SetupError(RetentiveError):
 
 
 INTERNAL_FAULT = "The server hit an internal fault; its log says where."
+
+
+@contextmanager
+def item_faults(field: str, place: int) -> Iterator[None]:
+    """Says which item of a list an error is about."""
+    try:
+        yield
+    except (InvalidRequest, Forbidden, TooLarge) as error:
+        raise type(error)(f"In `{field}[{place}]`: {error.detail}") from None
+
+
+def needs_extraction_model(field: str) -> InvalidRequest:
+    """For an option that would keep some of a conversation from being stored."""
+    return InvalidRequest(
+        f"`{field}` needs an extraction model (RETENTIVE_EXTRACTION_MODEL), which this release cannot use: "
+        "it stores turns verbatim."
+    )

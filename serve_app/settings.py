@@ -1,10 +1,11 @@
 """All settings. `RETENTIVE_*` variables win over the `args` of a Serve config."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from serve_app.errors import SetupError
 
@@ -17,7 +18,12 @@ def _name_or_absolute_folder(model: str) -> str:
     return str(folder.resolve()) if folder.is_dir() else model.strip()
 
 
+def _listed(value: object) -> object:
+    return re.findall(r"[^\s,;\[\]\"']+", value) if isinstance(value, str) else value
+
+
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)]
 Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda name: str(name).strip().lower())]
 
 
@@ -43,8 +49,14 @@ class Settings(BaseSettings):
     max_tenant_requests: PositiveInt = 512
     max_tenant_body_bytes: PositiveInt = 256 * MIB
 
+    webhook_allowed_networks: Networks = ()
+    max_tenant_webhooks: PositiveInt = 1_000
+
     max_body_bytes: PositiveInt = 64 * MIB
     max_text_chars: PositiveInt = 32_000
+    max_turn_chars: PositiveInt = 1_000_000
+    max_messages: PositiveInt = 10_000
+    max_page_size: PositiveInt = 1_000
     max_query_chars: PositiveInt = 32_000
     max_batch_memories: PositiveInt = 1_000
     max_batch_chars: PositiveInt = 4_000_000

@@ -1,16 +1,15 @@
 """Commands for keys and tenants. They go straight to the store, so the server need not be running."""
 
-import json
 import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serve_app.cli.options import DataDir, settings_for
+from serve_app.cli.options import DataDir, printable, settings_for
 from serve_app.crypto.root_key import root_key_path
 from serve_app.errors import InvalidRequest, SetupError
 from serve_app.kit.times import as_datetime
@@ -18,9 +17,10 @@ from serve_app.memories.scope_ids import clean_scope_id, optional_scope_id
 from serve_app.metadata.view import MAX_AGE_S
 from serve_app.settings import Settings
 from serve_app.storage.embedded import EmbeddedPostgres
-from serve_app.storage.store import open_store
-from serve_app.tenants.repository import TenantRepository
-from serve_app.tenants.schemas import Role
+from serve_app.tenants.schemas import KeyRequest, Role
+
+if TYPE_CHECKING:
+    from serve_app.tenants.repository import TenantRepository
 
 key_commands = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 tenant_commands = typer.Typer(help="Manage tenants.", no_args_is_help=True)
@@ -32,7 +32,11 @@ def back_up_notice(settings: Settings) -> str:
 
 
 @contextmanager
-def _tenants(data_dir: Path | None, *, may_create: bool = False) -> Iterator[TenantRepository]:
+def _tenants(data_dir: Path | None, *, may_create: bool = False) -> Iterator["TenantRepository"]:
+    # Imported here, so that the commands that open no store start a second sooner.
+    from serve_app.storage.store import open_store
+    from serve_app.tenants.repository import TenantRepository
+
     settings = settings_for(data_dir)
     embedded = settings.database_url is None
     if embedded and not may_create and not EmbeddedPostgres(settings.data_dir).exists():
@@ -50,6 +54,7 @@ def create(
     org: Annotated[str | None, typer.Option(help="Tie the key to one org_id.")] = None,
     project: Annotated[str | None, typer.Option(help="Tie the key to one project_id.")] = None,
     user: Annotated[str | None, typer.Option(help="Tie the key to one user_id.")] = None,
+    member: Annotated[str | None, typer.Option(help="Tie the key to a member, by e-mail address.")] = None,
     data_dir: DataDir = None,
 ) -> None:
     """Print a new key. It is stored hashed, so it cannot be shown again."""
@@ -60,7 +65,7 @@ def create(
         optional_scope_id("--user", user),
     )
     with _tenants(data_dir, may_create=True) as tenants:
-        typer.echo(tenants.create_key(name, role, *ties))
+        typer.echo(tenants.create_key(name, KeyRequest(None, role.value, *ties, member)))
 
 
 @key_commands.command("list")
@@ -72,11 +77,11 @@ def list_keys(
     rows = [["ID", "TENANT", "KEY", "ROLE", "CREATED", "STATUS", "TIES"]]
     with _tenants(data_dir) as tenants:
         for owner, key in tenants.list_keys(optional_scope_id("--tenant", tenant)):
-            ties = {"org": key.org_id, "project": key.project_id, "user": key.user_id}
+            ties = {"org": key.org_id, "project": key.project_id, "user": key.user_id, "member": key.member_id}
             tied = " ".join(f"{name}={value}" for name, value in ties.items() if value)
             created = f"{as_datetime(key.created_us):%Y-%m-%d}"
             status = "revoked" if key.revoked_us else "active"
-            rows.append(list(map(_printable, [key.id, owner.name, f"{key.hint}...", key.role, created, status, tied])))
+            rows.append(list(map(printable, [key.id, owner.name, f"{key.hint}...", key.role, created, status, tied])))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -113,8 +118,3 @@ def token(data_dir: DataDir = None) -> None:
     """Print the key of the tenant `default`, which `retentive up` shows."""
     with _tenants(data_dir) as tenants:
         typer.echo(tenants.server_token())
-
-
-def _printable(text: str) -> str:
-    """Control characters in a name must not reach the terminal."""
-    return text if text.isprintable() else json.dumps(text)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from serve_app.cli import keys
+from serve_app.cli import keys, transfer
 from serve_app.cli.options import DataDir, settings_for
 from serve_app.errors import RetentiveError
 
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.add_typer(keys.key_commands, name="key")
 app.add_typer(keys.tenant_commands, name="tenant")
 app.add_typer(keys.server_commands, name="server")
+app.command("import")(transfer.import_memories)
+app.command("export")(transfer.export_memories)
 
 
 @app.command()
@@ -38,5 +40,5 @@ def main() -> None:
         app()
     except RetentiveError as error:
         sys.exit(f"retentive: {error.detail}")
-    except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
+    except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
         sys.exit(f"retentive: {error.filename} cannot be used: {error.strerror}.")

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -14,3 +15,8 @@ DataDir = Annotated[
 def settings_for(data_dir: Path | None) -> Settings:
     settings = load_settings()
     return settings.model_copy(update={"data_dir": data_dir.expanduser().resolve()}) if data_dir else settings
+
+
+def printable(text: str) -> str:
+    """Control characters in a name must not reach the terminal."""
+    return text if text.isprintable() else json.dumps(text)

@@ -1,17 +1,19 @@
-"""The one filter evaluator. It works from indexes of the fields, not memory by memory."""
+"""The one filter evaluator, for search, list, delete and export. It takes several banks' rows in a single run."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import compress, repeat
-from typing import Any, Literal
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, compress, repeat
+from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from serve_app.filters.column import CELL_BYTES, Column
+from serve_app.filters.column import INSTANTS, NUMBERS, ColumnType
+from serve_app.filters.fields import EXACT_IN_A_FLOAT, FieldIndex, Shelf, shelved
 from serve_app.filters.grammar import (
-    METADATA,
+    ALWAYS,
+    REPLACED_BY,
     AllOf,
     AnyOf,
     Compares,
@@ -22,66 +24,60 @@ from serve_app.filters.grammar import (
     HasMember,
     Not,
     Present,
+    View,
 )
 from serve_app.kit.arrays import Mask
 from serve_app.kit.pacing import paced
-from serve_app.kit.times import Period, iso_period
-from serve_app.memories.records import Memory
-from serve_app.search.postings import Entries, joined, post, unpost
+from serve_app.kit.times import DAY_US, EARLIEST_US, Period, now_us
+from serve_app.memories.records import Memory, Position
+from serve_app.search.postings import Entries, joined, pooled
 
-Shelf = Literal["string", "number", "json", "member", "present"]
-"""A field's values are shelved by what they can be compared with."""
-ColumnType = Literal["d", "q"]
-_NUMBERS: ColumnType = "d"
-_INSTANTS: ColumnType = "q"
-
-_CONTAINER_BYTES = 400
 _TEXTS_PER_STEP = 1024
-_EXACT_IN_A_FLOAT = 2**53
 _COMPARE = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-_canonical_json = msgspec.json.Encoder(order="sorted").encode
+
+Lookup = Callable[[dict[Any, Entries]], Iterable[Entries]]
 
 
-class FieldIndex:
-    """Indexes the fields of `memories`, whose owner reports each change through `add` and `remove`."""
+class Evaluator:
+    """No index may change while its evaluator is in use."""
 
-    def __init__(self, user_id: str, memories: Sequence[Memory | None], rows_by_id: Mapping[str, int]) -> None:
-        self._user_id = user_id
-        self._memories = memories
-        self._rows_by_id = rows_by_id
-        self._shelves: dict[tuple[str, Shelf], dict[Any, Entries]] = {}
-        self._columns: dict[tuple[str, ColumnType], Column] = {}
-        self._entry_bytes = 0
+    def __init__(self, indexes: Sequence[FieldIndex]) -> None:
+        self._indexes = indexes
+        self._starts = list(accumulate([len(index.memories) for index in indexes], initial=0))
 
-    @property
-    def ram_bytes(self) -> int:
-        return self._entry_bytes + (len(self._shelves) + len(self._columns)) * _CONTAINER_BYTES
+    def condition_for(self, view: View) -> Filter | None:
+        """`None` if the view takes in every memory here."""
+        parts = [] if view.condition is None else [view.condition]
+        if not view.show_expired and self._has("expiration_date"):
+            parts.append(Not(During("expiration_date", [(EARLIEST_US, now_us() - DAY_US)])))
+        if not view.include_merged and self._has(REPLACED_BY):
+            parts.append(Not(Present(REPLACED_BY)))
+        return AllOf(parts) if len(parts) > 1 else next(iter(parts), None)
 
-    def add(self, row: int, memory: Memory) -> None:
-        keys, cells = _entries_of(self._user_id, memory)
-        for shelf, key in keys:
-            self._entry_bytes += post(self._shelves.setdefault(shelf, {}), key, row) + _weight(key)
-        for column, value in cells:
-            if column not in self._columns:
-                self._columns[column] = Column(column[1])
-            self._columns[column].add(row, value)
-        self._entry_bytes += len(cells) * CELL_BYTES
+    async def matching(self, view: View) -> list[tuple[int, Memory]]:
+        """Each memory in the view, with the place of its index."""
+        rows, _ = await self._rows_and_times(view)
+        return [self._memory_at(row) async for row in paced(rows.tolist())]
 
-    def remove(self, row: int, memory: Memory) -> None:
-        keys, cells = _entries_of(self._user_id, memory)
-        for shelf, key in keys:
-            self._entry_bytes -= unpost(self._shelves[shelf], key, row) + _weight(key)
-            if not self._shelves[shelf]:
-                del self._shelves[shelf]
-        for column, _ in cells:
-            self._columns[column].remove(row)
-            if not self._columns[column]:
-                del self._columns[column]
-        self._entry_bytes -= len(cells) * CELL_BYTES
+    async def newest(self, view: View, count: int, before: Position | None) -> tuple[int, list[Position]]:
+        """How many memories are in the view, and the positions of the first `count` in a list's order."""
+        rows, times = await self._rows_and_times(view)
+        total = len(rows)
+        if before:
+            rows, times = rows[times <= before[0]], times[times <= before[0]]
+            # Those of the very same time may have been listed already.
+            needed = count + int(np.count_nonzero(times == before[0]))
+        else:
+            needed = count
+        if len(rows) > needed:
+            rows = rows[times >= np.partition(times, -needed)[-needed]]
+        memories = [self._memory_at(row)[1] async for row in paced(rows.tolist())]
+        positions = sorted([(memory.created_us, memory.id) for memory in memories], reverse=True)
+        return total, [position for position in positions if not before or position < before][:count]
 
     async def select(self, condition: Filter) -> Mask:
         """Which rows match. What it says of a row without a memory means nothing."""
-        mask = np.zeros(len(self._memories), np.bool_)
+        mask = np.zeros(self._starts[-1], np.bool_)
         match condition:
             case AllOf(parts):
                 mask[:] = True
@@ -95,84 +91,96 @@ class FieldIndex:
             case Present("text" | "memory_ids" | "created_at" | "updated_at" | "kind"):
                 return ~mask
             case Equals("memory_ids", ids):
-                mask[[self._rows_by_id[id_] for id_ in ids if id_ in self._rows_by_id]] = True
+                wanted = set(ids)
+                for start, index in zip(self._starts, self._indexes, strict=False):
+                    mask[[start + index.rows_by_id[id_] for id_ in index.rows_by_id.keys() & wanted]] = True
             case Equals("text") | Contains("text"):
-                async for start in paced(range(0, len(mask), _TEXTS_PER_STEP)):
-                    step = slice(start, start + _TEXTS_PER_STEP)
-                    texts = [memory.text if memory else "" for memory in self._memories[step]]
-                    mask[step] = list(_test_texts(condition, texts))
+                await self._mark_texts(mask, condition)
             case During(field, periods):
-                self._mark(mask, (field, _INSTANTS), lambda instants: _within(instants, periods))
-            case Compares(field, comparison, int(bound) | float(bound)) if abs(bound) < _EXACT_IN_A_FLOAT:
-                self._mark(mask, (field, _NUMBERS), lambda numbers: _COMPARE[comparison](numbers, bound))
+                self._mark(mask, (field, INSTANTS), lambda instants: _within(instants, periods))
+            case Compares(field, comparison, int(bound) | float(bound)) if abs(bound) < EXACT_IN_A_FLOAT:
+                self._mark(mask, (field, NUMBERS), lambda numbers: _COMPARE[comparison](numbers, bound))
             case _:
-                mask[joined(self._matching_lists(condition))] = True
+                for shelf, lookup in _lookups(condition):
+                    mask[self._rows_on((condition.field, shelf), lookup)] = True
         return mask
 
+    def _has(self, field: str) -> bool:
+        shelf = field, "present"
+        return any([shelf in index.shelves for index in self._indexes])  # noqa: C419
+
+    def _memory_at(self, row: int) -> tuple[int, Memory]:
+        place = bisect_right(self._starts, row) - 1
+        memory = self._indexes[place].memories[row - self._starts[place]]
+        assert memory
+        return place, memory
+
+    async def _rows_and_times(self, view: View) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+        mask = await self.select(self.condition_for(view) or ALWAYS)
+        rows, times = self._cells(("created_at", INSTANTS))
+        kept = mask.take(rows)
+        return rows[kept], times[kept]
+
+    def _cells(self, name: tuple[str, ColumnType]) -> tuple[NDArray[np.uint32], NDArray[Any]]:
+        columns = [index.columns.get(name) for index in self._indexes]
+        rows = pooled([column.rows if column else None for column in columns], np.array(self._starts[:-1], np.uint32))
+        values = [column.values for column in columns if column]
+        return rows, np.frombuffer(values[0] if len(values) == 1 else b"".join(values), name[1])
+
     def _mark(self, mask: Mask, column: tuple[str, ColumnType], test: Callable[[NDArray[Any]], Mask]) -> None:
-        if column in self._columns:
-            self._columns[column].mark(mask, test)
+        rows, values = self._cells(column)
+        mask[slice(None) if len(rows) == len(mask) else rows] = test(values)
 
-    def _matching_lists(self, test: Present | Equals | HasMember | Contains | Compares) -> Iterable[Entries]:
-        def shelf(name: Shelf) -> dict[Any, Entries]:
-            return self._shelves.get((test.field, name), {})
+    async def _mark_texts(self, mask: Mask, test: Equals | Contains) -> None:
+        steps = [
+            (start + first, index.memories, first)
+            for start, index in zip(self._starts, self._indexes, strict=False)
+            for first in range(0, len(index.memories), _TEXTS_PER_STEP)
+        ]
+        async for start, memories, first in paced(steps):
+            texts = [memory.text if memory else "" for memory in memories[first : first + _TEXTS_PER_STEP]]
+            mask[start : start + len(texts)] = list(_test_texts(test, texts))
 
-        match test:
-            case Present():
-                return shelf("present").values()
-            case Equals(_, values):
-                return filter(None, (shelf(name).get(key) for name, key in set(map(_shelved, values))))
-            case HasMember(_, values):
-                return filter(None, map(shelf("member").get, {_shelved(value)[1] for value in values}))
-            case Contains(_, text, ignore_case):
-                fold = str.casefold if ignore_case else str
-                wanted = fold(text)
-                members = [rows for key, rows in shelf("member").items() if type(key) is str and fold(key) == wanted]
-                return [*compress(shelf("string").values(), _test_texts(test, shelf("string"))), *members]
-            case Compares(_, comparison, bound):
-                peers = shelf(_shelved(bound)[0])
-                return compress(peers.values(), map(_COMPARE[comparison], peers, repeat(bound)))
-
-
-def _entries_of(
-    user_id: str, memory: Memory
-) -> tuple[list[tuple[tuple[str, Shelf], Hashable]], list[tuple[tuple[str, ColumnType], float]]]:
-    """The keys that a memory is shelved under, and its cells in the columns."""
-    keys: list[tuple[tuple[str, Shelf], Hashable]] = [(("kind", "string"), memory.kind)]
-    cells: list[tuple[tuple[str, ColumnType], float]] = [
-        (("created_at", _INSTANTS), memory.created_us),
-        (("updated_at", _INSTANTS), memory.updated_us),
-    ]
-    entities = {"user_id": user_id, "agent_id": memory.agent_id, "app_id": memory.app_id, "run_id": memory.run_id}
-    for field, text in entities.items():
-        if text:
-            keys += ((field, "present"), None), ((field, "string"), text)
-    for name, value in msgspec.json.decode(memory.metadata_json).items():
-        field = METADATA + name
-        shelf, key = _shelved(value)
-        keys.append(((field, shelf), key))
-        if value is not None:
-            keys.append(((field, "present"), None))
-        if shelf == "number":
-            cells.append(((field, _NUMBERS), max(-_EXACT_IN_A_FLOAT, min(value, _EXACT_IN_A_FLOAT))))
-        elif shelf == "string" and (period := iso_period(value)):
-            cells.append(((field, _INSTANTS), period[0]))
-        elif isinstance(value, list):
-            keys += [((field, "member"), member) for member in {_shelved(item)[1] for item in value}]
-    return keys, cells
+    def _rows_on(self, name: tuple[str, Shelf], lookup: Lookup) -> NDArray[np.uint32]:
+        found = [
+            (start, entries)
+            for start, index in zip(self._starts, self._indexes, strict=False)
+            if (shelf := index.shelves.get(name))
+            for entries in lookup(shelf)
+        ]
+        rows = joined([entries for _, entries in found])
+        if len(self._indexes) == 1:
+            return rows
+        return rows + np.array([start for start, _ in found], np.uint32).repeat([len(rows) for _, rows in found])
 
 
-def _shelved(value: object) -> tuple[Shelf, Hashable]:
-    """Python holds that True equals 1, so booleans are keyed by their JSON, like lists and objects."""
-    if type(value) is str:
-        return "string", value
-    if type(value) is int or type(value) is float:
-        return "number", value
-    return "json", _canonical_json(value)
+def _lookups(test: Present | Equals | HasMember | Contains | Compares) -> Iterator[tuple[Shelf, Lookup]]:
+    """The shelves that can hold matches, and how to find them there."""
+    match test:
+        case Present():
+            yield "present", dict.values
+        case Equals(_, values):
+            keys = set(map(shelved, values))
+            for shelf in {shelf for shelf, _ in keys}:
+                yield shelf, _any_of({key for name, key in keys if name == shelf})
+        case HasMember(_, values):
+            yield "member", _any_of({shelved(value)[1] for value in values})
+        case Contains(_, text, ignore_case):
+            fold = str.casefold if ignore_case else str
+            wanted = fold(text)
+            yield "string", lambda shelf: compress(shelf.values(), _test_texts(test, shelf))
+            yield "member", lambda shelf: [rows for key, rows in shelf.items() if _is_text(key) and fold(key) == wanted]
+        case Compares(_, comparison, bound):
+            compare = _COMPARE[comparison]
+            yield shelved(bound)[0], lambda shelf: compress(shelf.values(), map(compare, shelf, repeat(bound)))
 
 
-def _weight(key: Hashable) -> int:
-    return len(key) if isinstance(key, str | bytes) and len(key) > 64 else 0
+def _is_text(key: object) -> bool:
+    return type(key) is str
+
+
+def _any_of(keys: set[Any]) -> Lookup:
+    return lambda shelf: filter(None, map(shelf.get, keys if len(keys) <= len(shelf) else keys.intersection(shelf)))
 
 
 def _test_texts(test: Equals | Contains, texts: Iterable[str]) -> Iterator[bool]:

@@ -70,3 +70,20 @@ class During(_Node, frozen=True):
 
 
 Filter: TypeAlias = AllOf | AnyOf | Not | Present | Equals | HasMember | Contains | Compares | During
+
+ALWAYS, NEVER = AllOf([]), AnyOf([])
+
+# Fields that no filter can name: a user's own keys of these names are metadata.
+INFERRED, FLAGGED, REPLACED_BY, TURNS = "inferred", "flagged", "replaced_by", "turns"
+
+
+class View(Struct, frozen=True, array_like=True):
+    """Which of a bank's memories a request sees."""
+
+    condition: Filter | None = None
+    show_expired: bool = False
+    include_merged: bool = False
+
+    def is_by_time_alone(self) -> bool:
+        """Postgres, which knows only from when a memory is hidden, can then apply it."""
+        return self.condition is None and self.show_expired == self.include_merged

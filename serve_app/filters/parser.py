@@ -18,14 +18,14 @@ from serve_app.filters.grammar import (
     Present,
 )
 from serve_app.kit.times import EARLIEST_US, LATEST_US, Period, iso_period, parse_period
+from serve_app.memories.records import ENTITY_FIELDS
 from serve_app.memories.scope_ids import clean_scope_id
 from serve_app.settings import Settings
 
-_ENTITIES = ("user_id", "agent_id", "app_id", "run_id")
 _TIMES = ("created_at", "updated_at", "expiration_date")
 _RECORD_FIELDS = {
-    **{name: name for name in (*_ENTITIES, *_TIMES, "kind", "text", "categories", "memory_ids")},
-    **{name.replace("_id", "Id"): name for name in _ENTITIES},
+    **{name: name for name in (*ENTITY_FIELDS, *_TIMES, "kind", "text", "categories", "memory_ids")},
+    **{name.replace("_id", "Id"): name for name in ENTITY_FIELDS},
     "session_id": "run_id",
     "timestamp": "created_at",
     "keywords": "text",
@@ -88,7 +88,7 @@ class _Parser:
         if operator.endswith("contains"):
             return _containment(field, operand, ignore_case=operator == "icontains")
         if operator in ("eq", "ne"):
-            test = _equality(field, [operand], members=field == "categories")
+            test = _equality(field, [operand], members=False)
         elif not isinstance(operand, list):
             raise _invalid(field, f"needs a list after `{operator}`")
         elif len(operand) > self._settings.max_filter_values:
@@ -110,7 +110,7 @@ def _all(parts: list[Filter]) -> Filter:
 def _equality(field: str, values: list[Any], members: bool) -> Filter:
     if field in _TIMES:
         return During(field, [_period(field, value) for value in values])
-    if field in _ENTITIES:
+    if field in ENTITY_FIELDS:
         if values == [None]:
             return Not(Present(field))
         if "*" in values:
@@ -120,16 +120,15 @@ def _equality(field: str, values: list[Any], members: bool) -> Filter:
         raise _invalid(field, "takes strings")
     if field == "kind":
         values = [value.strip().lower() for value in values]
-    may_be_list = field == "categories" or field.startswith(METADATA)
     equals = Equals(field, values)
-    return AnyOf([equals, HasMember(field, values)]) if members and may_be_list else equals
+    return AnyOf([equals, HasMember(field, values)]) if members and field.startswith(METADATA) else equals
 
 
 def _containment(field: str, operand: Any, ignore_case: bool) -> Filter:
     if field in (*_TIMES, "memory_ids"):
         raise _invalid(field, "does not take `contains`")
     if isinstance(operand, str):
-        return Contains(field, operand, ignore_case)
+        return Contains(field, operand, ignore_case or field == "categories")
     if not field.startswith(METADATA):
         raise _invalid(field, "needs a string after `contains`")
     return HasMember(field, [operand])

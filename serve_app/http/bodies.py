@@ -12,13 +12,23 @@ Body = TypeVar("Body")
 _encode = msgspec.json.Encoder().encode
 
 
+class Message(msgspec.Struct):
+    message: str
+
+
 class ErrorBody(msgspec.Struct):
     detail: str
+    error: str | msgspec.UnsetType = msgspec.UNSET
+    """The same again, outside the native routes, where some of Mem0's integrations look for it."""
+
+    @classmethod
+    def at(cls, path: str, detail: str) -> "ErrorBody":
+        return cls(detail) if path.startswith(("/v1/blink/", "/health")) else cls(detail, detail)
 
 
-def decode_body(body: bytes, shape: type[Body]) -> Body:
+def decode_body(body: bytes, shape: type[Body], strict: bool = True) -> Body:
     try:
-        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=shape)
+        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=shape, strict=strict)
     except msgspec.ValidationError as error:
         raise InvalidRequest(f"{str(error).replace(' - at `$.', ' in `')}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -46,11 +56,11 @@ def decode_object(field: str, raw: msgspec.Raw, max_nesting: int) -> dict[str, A
     raise too_deep
 
 
-def json_response(body: msgspec.Struct, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+def json_response(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(_encode(body), status, headers, "application/json")
 
 
-def error_response(error: RetentiveError) -> Response:
+def error_response(error: RetentiveError, path: str) -> Response:
     headers = {}
     if isinstance(error, Overloaded):
         headers["Retry-After"] = str(error.retry_after_s)
@@ -58,4 +68,4 @@ def error_response(error: RetentiveError) -> Response:
         headers["Retry-After"] = "1"
     elif isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
-    return json_response(ErrorBody(error.detail), error.status, headers)
+    return json_response(ErrorBody.at(path, error.detail), error.status, headers)

@@ -9,14 +9,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 
 class DirectRoutes:
-    """Each of `routes` has a fixed path, takes only the request, and returns a finished response."""
+    """Each of `routes` takes only the request, and returns a finished response. Those with a fixed path are hot."""
 
     def __init__(self, app: ASGIApp, routes: Iterable[BaseRoute]) -> None:
         self._app = app
         self._endpoints = {
             (method, route.path): route.endpoint
             for route in routes
-            if isinstance(route, APIRoute)
+            if isinstance(route, APIRoute) and not route.param_convertors
             for method in route.methods or ()
         }
 

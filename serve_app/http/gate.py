@@ -29,7 +29,8 @@ class Gate:
             await self._app(scope, receive, send)
             return
         arrived_at = time.perf_counter()
-        scope["path"] = path = "/" + scope["path"].lstrip("/").removesuffix("/")
+        sent_path = scope["raw_path"].decode("latin-1").lstrip("/")
+        scope["path"] = path = "/" + sent_path.removesuffix("/")
         try:
             if path in PUBLIC_PATHS or path.startswith(ASSETS_PATH + "/"):
                 await self._app(scope, receive, send)
@@ -39,12 +40,14 @@ class Gate:
             self._check_size(int(headers.get(b"content-length", 0)))
             ticket = self._admission.admit(caller)
             try:
-                scope[SCOPE_KEY] = Call(caller, await self._read_body(receive, ticket), arrived_at)
+                body = await self._read_body(receive, ticket)
+                target = path, sent_path.endswith("/"), scope["query_string"]
+                scope[SCOPE_KEY] = Call(caller, body, arrived_at, *target, b"mem0-user-id" in headers)
                 await _to_the_end(self._app, scope, receive, send)
             finally:
                 ticket.release()
         except Exception as error:
-            await error_response(reportable(error))(scope, receive, send)
+            await error_response(reportable(error), path)(scope, receive, send)
 
     async def _read_body(self, receive: Receive, ticket: Ticket) -> bytes:
         chunks, size = [], 0

@@ -1,5 +1,6 @@
 """Describes routes to OpenAPI from the msgspec types that they really use."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -12,6 +13,8 @@ DOCS_PATHS = ("/docs", "/openapi.json")
 ASSETS_PATH = "/docs/assets"
 
 _REF = "#/components/schemas/{name}"
+_PART = re.compile(r"{(\w+)}")
+_TEXT = {"type": "string"}
 _ERRORS = {
     400: "The request is invalid",
     401: "The key is missing, unknown or revoked",
@@ -25,7 +28,7 @@ _components: dict[str, Any] = {}
 
 
 def documented(
-    response: type, body: type | None = None, *, parameters: tuple[str, ...] = (), public: bool = False
+    response: object, body: object = None, *, parameters: tuple[str, ...] = (), public: bool = False
 ) -> dict[str, Any]:
     """Keyword arguments for a FastAPI route decorator."""
     errors = {status: text for status, text in _ERRORS.items() if not public or status == 503}
@@ -34,7 +37,7 @@ def documented(
     if body:
         extra["requestBody"] = {"required": True, **_content(body)}
     if parameters:
-        extra["parameters"] = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in parameters]
+        extra["parameters"] = [{"name": name, "in": "query", "schema": _TEXT} for name in parameters]
     return {
         "responses": {200: {"description": "Done", **_content(response)}, **responses},
         "openapi_extra": extra,
@@ -43,6 +46,10 @@ def documented(
 
 def describe(app: FastAPI) -> dict[str, Any]:
     schema = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+    for path, operations in schema["paths"].items():
+        parts = [{"name": name, "in": "path", "required": True, "schema": _TEXT} for name in _PART.findall(path)]
+        for operation in operations.values():
+            operation["parameters"] = parts + operation.get("parameters", [])
     schema["components"] = {
         "schemas": _components,
         "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
@@ -50,7 +57,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     return schema
 
 
-def _content(shape: type) -> dict[str, Any]:
+def _content(shape: object) -> dict[str, Any]:
     (reference,), components = msgspec.json.schema_components([shape], ref_template=_REF)
     _components.update(components)
     return {"content": {"application/json": {"schema": reference}}}

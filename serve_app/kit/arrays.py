@@ -1,6 +1,6 @@
 """NumPy types and helpers that the indexes share."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 def pack(vectors: Floats) -> Packed:
-    return np.rint(np.clip(vectors, -1, 1) * PACKED_ONE).astype(np.int16)
+    packed: Packed = np.rint(vectors.clip(-1, 1) * PACKED_ONE).astype(np.int16)
+    return packed
 
 
 def with_room(array: NDArray[Scalar], rows: int) -> NDArray[Scalar]:
@@ -27,10 +28,3 @@ def with_room(array: NDArray[Scalar], rows: int) -> NDArray[Scalar]:
     larger = np.zeros((rows + rows // 4 + 3, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
-
-
-def largest(values: NDArray[Any], count: int) -> Rows:
-    """Positions of the `count` largest values, in no order."""
-    if len(values) <= count:
-        return np.arange(len(values))
-    return values.argpartition(-count)[-count:]

@@ -6,6 +6,8 @@ from collections import defaultdict
 from functools import partial
 from types import NoneType
 
+from msgspec.structs import replace
+
 from serve_app.errors import TryAgain
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import ShardAddress
@@ -13,7 +15,8 @@ from serve_app.link.client import SHARD_DOWN, Link, LinkLost
 from serve_app.memories.routing import ShardRouter
 from serve_app.memories.rows import BankChange
 from serve_app.metadata.interface import Metadata
-from serve_app.shard.messages import Change, Finish, Hold, Stage, Write
+from serve_app.shard.changes import Done
+from serve_app.shard.messages import Finish, Hold, Stage, Write
 
 
 class WriteCoordinator:
@@ -21,11 +24,11 @@ class WriteCoordinator:
         self._router = router
         self._metadata = metadata
 
-    async def write(self, changes: list[Change]) -> list[str]:
-        """Returns the id of each change's memory."""
-        return await self._router.persist(partial(self._attempt, changes))
+    async def write(self, write: Write) -> list[Done]:
+        return await self._router.persist(partial(self._attempt, write))
 
-    async def _attempt(self, changes: list[Change]) -> list[str]:
+    async def _attempt(self, write: Write) -> list[Done]:
+        changes = write.changes
         places: defaultdict[ShardAddress, list[int]] = defaultdict(list)
         for place, change in enumerate(changes):
             places[self._router.owner_of(change.scope.partition)].append(place)
@@ -33,18 +36,21 @@ class WriteCoordinator:
         shards = sorted(places, key=lambda shard: shard.id)
         links = [await self._router.links.to(shard) for shard in shards]
         if len(links) == 1:
-            return await links[0].call(Write(changes), list[str])
-        parts = {link: [changes[place] for place in places[shard]] for link, shard in zip(links, shards, strict=True)}
+            return await links[0].call(write, list[Done])
+        parts = {
+            link: replace(write, changes=[changes[place] for place in places[shard]])
+            for link, shard in zip(links, shards, strict=True)
+        }
         # Shielded: a client's disconnect must not leave banks held.
-        memory_ids = await asyncio.shield(spawn(self._write_across(parts)))
-        in_order = sorted(zip((place for shard in shards for place in places[shard]), memory_ids, strict=True))
-        return [memory_id for _, memory_id in in_order]
+        done = await asyncio.shield(spawn(self._write_across(parts)))
+        by_place = dict(zip((place for shard in shards for place in places[shard]), done, strict=True))
+        return [by_place[place] for place in range(len(changes))]
 
-    async def _write_across(self, parts: dict[Link, list[Change]]) -> list[str]:
+    async def _write_across(self, parts: dict[Link, Write]) -> list[Done]:
         name = secrets.token_hex(12)
         committed: bool | None = False
         try:
-            memory_ids, rows = await _prepare(name, parts)
+            done, rows = await _prepare(name, parts)
             committed = None
             await self._metadata.commit(rows)
             committed = True
@@ -54,18 +60,18 @@ class WriteCoordinator:
         if any(failures):
             # Durable, but a shard may not show it yet, so it cannot be acknowledged.
             raise LinkLost(SHARD_DOWN)
-        return memory_ids
+        return done
 
 
-async def _prepare(name: str, parts: dict[Link, list[Change]]) -> tuple[list[str], list[BankChange]]:
-    memory_ids: list[str] = []
+async def _prepare(name: str, parts: dict[Link, Write]) -> tuple[list[Done], list[BankChange]]:
+    done: list[Done] = []
     rows: list[BankChange] = []
     try:
-        await asyncio.gather(*(link.call(Stage(name, changes), NoneType) for link, changes in parts.items()))
+        await asyncio.gather(*(link.call(Stage(name, write), NoneType) for link, write in parts.items()))
         for link in parts:
-            held_ids, held_rows = await link.call(Hold(name), tuple[list[str], list[BankChange]])
-            memory_ids += held_ids
+            held, held_rows = await link.call(Hold(name), tuple[list[Done], list[BankChange]])
+            done += held
             rows += held_rows
     except LinkLost:
         raise TryAgain(SHARD_DOWN) from None
-    return memory_ids, rows
+    return done, rows

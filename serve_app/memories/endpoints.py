@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Request, Response
 from msgspec import Raw
 
-from serve_app.errors import InvalidRequest
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of
 from serve_app.http.openapi import documented
+from serve_app.http.services import Services
 from serve_app.kit.times import as_datetime
 from serve_app.memories.records import Memory
-from serve_app.memories.requests import FORGET_PARAMETERS, choose, to_add, to_adds, to_forget, to_search
+from serve_app.memories.requests import FORGET_PARAMETERS, to_add, to_adds, to_forget, to_selection
 from serve_app.memories.schemas import (
     MODES,
     BatchIngested,
@@ -22,20 +22,24 @@ from serve_app.memories.schemas import (
     QueryResponse,
     QueryResult,
 )
-from serve_app.memories.service import MemoryService
+from serve_app.memories.selection import Selection
+from serve_app.memories.service import UNPLACED
 from serve_app.memories.synthesis import extract_answer
-from serve_app.settings import Settings
-from serve_app.shard.messages import Add
+from serve_app.memories.values import checked_text, choose
+from serve_app.shard.changes import Add, Remove
 
 
-def add_native_routes(router: APIRouter, memories: MemoryService, settings: Settings) -> None:
+def add_native_routes(router: APIRouter, services: Services) -> None:
+    memories = services.memories
+
     @router.post("/v1/blink/query", **documented(QueryResponse, QueryRequest))
     async def query(request: Request) -> Response:
         """Find a user's memories by meaning and keyword, best first."""
         call = call_of(request)
         body = call.decode(QueryRequest)
         mode = choose("mode", body.mode, MODES)
-        hits = await memories.search(to_search(body, call.caller, settings))
+        text = checked_text("query", body.query, services.settings.max_query_chars)
+        hits = await services.reader.search(await to_selection(body, call.caller, services), text, body.top_k or 5)
         results = [_result(hit.memory, hit.score) for hit in hits]
         if mode == "retrieve":
             return json_response(QueryResponse(results, None, call.latency_ms()))
@@ -46,33 +50,30 @@ def add_native_routes(router: APIRouter, memories: MemoryService, settings: Sett
     async def ingest(request: Request) -> Response:
         """Store a memory. Once this answers, it is durable and the next search finds it."""
         call = call_of(request)
-        add = to_add(call.decode(IngestRequest), call.caller, settings)
-        [memory_id] = await memories.add(call.caller, [add])
-        return json_response(_ingested(memory_id, add, call.latency_ms()))
+        add = await to_add(call.decode(IngestRequest), call.caller, services)
+        [done] = (await memories.write(call.caller, [add])).done
+        return json_response(_ingested(done.memory_id, add, call.latency_ms()))
 
     @router.post("/v1/blink/ingest/batch", **documented(BatchIngested, BatchRequest))
     async def ingest_batch(request: Request) -> Response:
         """Store many memories, for any of the tenant's users: all of them, or none."""
         call = call_of(request)
-        adds = await to_adds(call.decode(BatchRequest), call.caller, settings)
-        memory_ids = await memories.add(call.caller, adds)
+        adds = await to_adds(call.decode(BatchRequest), call.caller, services)
+        written = await memories.write(call.caller, adds)
         latency_ms = call.latency_ms()
-        results = [_ingested(memory_id, add, latency_ms) for memory_id, add in zip(memory_ids, adds, strict=True)]
+        results = [_ingested(done.memory_id, add, latency_ms) for done, add in zip(written.done, adds, strict=True)]
         return json_response(BatchIngested(results, latency_ms))
 
     @router.delete("/v1/blink/forget", **documented(Forgotten, parameters=FORGET_PARAMETERS))
     async def forget(request: Request) -> Response:
         """Erase one memory by `memory_id`, or all of a user by `user_id` alone."""
         call = call_of(request)
-        # A `memory_id` sent in the body must not turn into a purge of the user in the query string.
-        if call.body.strip() not in (b"", b"{}", b"null"):
-            raise InvalidRequest("Forget takes `memory_id` and `user_id` in the query string, and no body.")
-        reach, memory_id = to_forget(request.scope["query_string"], call.caller)
+        reach, memory_id = await to_forget(call, services)
         if memory_id is not None:
-            scope = await memories.forget(call.caller, reach, memory_id)
-            return json_response(Forgotten("deleted", memory_id, scope.user_id, 1))
-        count = await memories.forget_user(call.caller, reach)
-        return json_response(Forgotten("deleted", None, str(reach.user_id), count))
+            _, [scope], [done] = await memories.write_by_id(call.caller, reach, [Remove(UNPLACED, memory_id)], "DELETE")
+            return json_response(Forgotten("deleted", memory_id, scope.user_id or None, 1 + done.linked))
+        erased = await memories.erase(call.caller, Selection(reach), traceless=True)
+        return json_response(Forgotten("deleted", None, reach.user_id, erased.memories))
 
     @router.get("/health", **documented(Health, public=True))
     async def health(_: Request) -> Response:

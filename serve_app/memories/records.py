@@ -5,19 +5,29 @@ from typing import Literal
 
 from msgspec import Struct
 
+from serve_app.kit.times import DAY_US, EARLIEST_US
+
 DEFAULT_ORG = "default_org"
 DEFAULT_PROJECT = "default_project"
+NO_USER = ""
+"""The `user_id` of a project's bank for the records that have no user."""
 PARTITIONS = 256
 """Part of the stored format: each bank's row records its partition."""
+TAG_FIELDS = ("agent_id", "app_id", "run_id")
+ENTITY_FIELDS = ("user_id", *TAG_FIELDS)
 
 Kind = Literal["memory", "code", "decision", "fact"]
+Speaker = Literal["user", "assistant"]
+Verdict = Literal["POSITIVE", "NEGATIVE", "VERY_NEGATIVE"]
+Position = tuple[int, str]
+"""A memory's `created_us` and id. Lists run from the greatest to the least."""
 
 
 def partition_of(tenant_id: int, user_id: str) -> int:
     return zlib.crc32(f"{tenant_id}:{user_id}".encode()) % PARTITIONS
 
 
-class Scope(Struct, frozen=True, array_like=True, order=True, gc=False):
+class Scope(Struct, frozen=True, array_like=True, order=True, gc=False, cache_hash=True):
     """Names one bank."""
 
     tenant_id: int
@@ -38,13 +48,55 @@ class Reach(Struct, frozen=True, array_like=True):
     project_id: str | None
     user_id: str | None
 
-    def covers(self, scope: Scope) -> bool:
+    def covers(self, scope: "Scope | Reach") -> bool:
         return (
             self.tenant_id == scope.tenant_id
             and self.org_id in (None, scope.org_id)
             and self.project_id in (None, scope.project_id)
             and self.user_id in (None, scope.user_id)
         )
+
+    def in_one_project(self) -> "Reach":
+        return Reach(self.tenant_id, self.org_id or DEFAULT_ORG, self.project_id or DEFAULT_PROJECT, self.user_id)
+
+    def scope(self) -> Scope:
+        """The bank that a new memory goes to."""
+        project = self.org_id or DEFAULT_ORG, self.project_id or DEFAULT_PROJECT
+        return Scope(self.tenant_id, *project, self.user_id or NO_USER)
+
+    def only_bank(self) -> Scope | None:
+        return self.scope() if self.org_id and self.project_id and self.user_id is not None else None
+
+
+class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What only some memories have. The field names are part of the stored format."""
+
+    categories: tuple[str, ...] = ()
+    classified: bool = False
+    """The categories were assigned here, so they follow the text."""
+    expires_us: int | None = None
+    """The start of the last UTC day on which it shows."""
+    immutable: bool = False
+    inferred: bool = False
+    """It was picked out of a conversation, so Mem0's clients take it to be the user's and not the agent's."""
+    role: Speaker | None = None
+    name: str | None = None
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    """The assistant's turns on either side."""
+    replaced_by: str | None = None
+    feedback: Verdict | None = None
+    feedback_reason: str | None = None
+
+    @property
+    def hidden_us(self) -> int | None:
+        """From when searches and lists leave it out."""
+        if self.replaced_by:
+            return EARLIEST_US
+        return None if self.expires_us is None else self.expires_us + DAY_US
+
+
+PLAIN = Traits()
 
 
 class Memory(Struct, frozen=True, array_like=True, gc=False):
@@ -60,10 +112,28 @@ class Memory(Struct, frozen=True, array_like=True, gc=False):
     updated_us: int
     stated_us: int
     """When it was last said, repeats included. Unique within a bank."""
+    traits: Traits = PLAIN
+
+    @property
+    def tags(self) -> tuple[str | None, str | None, str | None]:
+        return self.agent_id, self.app_id, self.run_id
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    scope: Scope
+    memory: Memory
 
 
 class Hit(Struct, frozen=True, array_like=True, gc=False):
+    user_id: str
     memory: Memory
     score: float
+    meaning: float
+    keywords: float
     span: tuple[int, int]
     """The characters of the passage that matched best."""
+
+
+def best_first(hit: Hit) -> tuple[float, int]:
+    """A sort key. Among equal scores, the latest statement comes first."""
+    return -hit.score, -hit.memory.stated_us

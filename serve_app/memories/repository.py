@@ -1,4 +1,4 @@
-"""All SQL on banks and memories, for the shards and Metadata alike."""
+"""The SQL that writes banks and loads them, for the shards and Metadata alike."""
 
 from uuid import UUID
 
@@ -21,15 +21,13 @@ SELECT id, agent_id, app_id, run_id, created_us, updated_us, stated_us, sealed_c
 FROM memories WHERE bank_id = %s AND (created_us, id) > (%s::bigint, %s) ORDER BY created_us, id LIMIT %s
 """
 _FENCE_NEW = """
-INSERT INTO banks (id, tenant_id, org_id, project_id, user_id, partition, wrapped_key, version)
-VALUES (%s, %s, %s, %s, %s, %s, %s, 1) ON CONFLICT (id) DO UPDATE SET version = banks.version + 1
+INSERT INTO banks (id, tenant_id, org_id, project_id, user_id, partition, wrapped_key, created_us, project_key,
+                   version, size)
+VALUES (%s, %s, %s, %s, %s, %s, %s, %s, project_key(%s, %s, %s), 1, 0)
+ON CONFLICT (id) DO UPDATE SET version = banks.version + 1
 """
-_LOCATE = """
-SELECT b.tenant_id, b.org_id, b.project_id, b.user_id
-FROM memories m JOIN banks b ON b.id = m.bank_id WHERE m.tenant_id = %s AND m.id = %s
-"""
-_USER_BANKS = "SELECT tenant_id, org_id, project_id, user_id FROM banks WHERE tenant_id = %s AND user_id = %s"
-_BANK_SIZE = "SELECT version, (SELECT count(*) FROM memories WHERE bank_id = b.id) FROM banks b WHERE id = %s"
+_HELD_ELSEWHERE = "SELECT id FROM memories WHERE tenant_id = %s AND id = ANY (%s) AND bank_id <> %s"
+_USERS_BANKS = "SELECT tenant_id, org_id, project_id, user_id FROM banks WHERE tenant_id = %s AND user_id = ANY (%s)"
 _OTHER_ENCODER = """
 SELECT tenant_id, org_id, project_id, user_id FROM banks b
 WHERE partition = ANY (%s) AND encoder IS DISTINCT FROM %s AND EXISTS (SELECT FROM memories WHERE bank_id = b.id)
@@ -49,8 +47,9 @@ class MemoryRepository:
         if change.old_version:
             await self._database.run("UPDATE banks SET version = version + 1 WHERE id = %s", [change.id])
         else:
-            scope = (change.tenant_id, change.org_id, change.project_id, change.user_id)
-            await self._database.run(_FENCE_NEW, [change.id, *scope, change.partition, change.wrapped_key])
+            project = change.tenant_id, change.org_id, change.project_id
+            bank = change.id, *project, change.user_id, change.partition, change.wrapped_key, change.version
+            await self._database.run(_FENCE_NEW, [*bank, *project])
 
     async def read_bank(self, tenant_id: int, bank_id: UUID) -> StoredBank:
         rows = await self._database.run(_BANK, [bank_id, tenant_id])
@@ -63,20 +62,15 @@ class MemoryRepository:
         position = (after.created_us, after.id) if after else (EARLIEST_US, "")
         return [SealedMemory(*row) for row in await self._database.run(_PAGE, [bank_id, *position, PAGE_ROWS])]
 
-    async def locate(self, tenant_id: int, memory_id: str) -> Scope | None:
-        rows = await self._database.run(_LOCATE, [tenant_id, memory_id])
-        return Scope(*rows[0]) if rows else None
+    async def held_elsewhere(self, change: BankChange, memory_ids: list[str]) -> list[str]:
+        return [id_ for (id_,) in await self._database.run(_HELD_ELSEWHERE, [change.tenant_id, memory_ids, change.id])]
 
-    async def banks_of_user(self, reach: Reach) -> list[Scope]:
-        rows = await self._database.run(_USER_BANKS, [reach.tenant_id, reach.user_id])
+    async def banks_of_users(self, reach: Reach, user_ids: list[str]) -> list[Scope]:
+        rows = await self._database.run(_USERS_BANKS, [reach.tenant_id, user_ids])
         return [scope for row in rows if reach.covers(scope := Scope(*row))]
 
-    async def version_and_size(self, bank_id: UUID) -> tuple[int, int]:
-        rows = await self._database.run(_BANK_SIZE, [bank_id])
-        return rows[0] if rows else (0, 0)
+    async def versions_and_sizes(self, bank_ids: list[UUID]) -> list[tuple[UUID, int, int]]:
+        return await self._database.run("SELECT id, version, size FROM banks WHERE id = ANY (%s::uuid[])", [bank_ids])
 
     async def banks_not_encoded_by(self, encoder: str, partitions: list[int]) -> list[Scope]:
         return [Scope(*row) for row in await self._database.run(_OTHER_ENCODER, [partitions, encoder])]
-
-    async def prune_ledger(self, before_us: int) -> None:
-        await self._database.run("DELETE FROM events WHERE created_us < %s", [before_us])

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from random import randrange
 from typing import TypeVar
 
 from serve_app.errors import TryAgain
@@ -11,7 +13,7 @@ from serve_app.link.address import ShardAddress
 from serve_app.link.client import SHARD_DOWN, LinkLost, Links
 from serve_app.memories.records import PARTITIONS
 from serve_app.metadata.view import ClusterView
-from serve_app.shard.messages import Request, Search
+from serve_app.shard.messages import BankRef, BankRequest, Read, Request, StoreRequest
 
 Reply = TypeVar("Reply")
 
@@ -38,17 +40,48 @@ class ShardRouter:
             return owner
         raise TryAgain(SHARD_DOWN)
 
-    async def call(self, partition: int, request: Request, reply_type: type[Reply]) -> Reply:
-        async def attempt() -> Reply:
-            link = await self.links.to(self.owner_of(partition))
-            try:
-                return await link.call(request, reply_type)
-            except LinkLost:
-                if isinstance(request, Search):
-                    raise TryAgain(SHARD_DOWN) from None
-                raise
+    def count_owners(self, banks: list[BankRef]) -> int:
+        return len(set(map(self._view.owners.get, {ref.partition for ref in banks})))
 
-        return await self.persist(attempt)
+    async def call(self, partition: int, request: Request, reply_type: type[Reply]) -> Reply:
+        return await self.persist(lambda: self._send(self.owner_of(partition), request, reply_type))
+
+    async def ask_any(self, request: StoreRequest, reply_type: type[Reply]) -> Reply:
+        return await self.persist(lambda: self._send(self.owner_of(randrange(PARTITIONS)), request, reply_type))
+
+    async def scatter(
+        self, banks: list[BankRef], request_for: Callable[[list[BankRef]], BankRequest], reply_type: type[Reply]
+    ) -> list[Reply]:
+        """Ask each shard about its share of `banks`. Only the shares that were turned away are sent again."""
+        waiting, replies = list(banks), []
+
+        async def attempt() -> None:
+            shares: defaultdict[ShardAddress, list[BankRef]] = defaultdict(list)
+            for ref in waiting:
+                shares[self.owner_of(ref.partition)].append(ref)
+            calls = (self._send(shard, request_for(share), reply_type) for shard, share in shares.items())
+            outcomes = await asyncio.gather(*calls, return_exceptions=True)
+            waiting.clear()
+            for share, outcome in zip(shares.values(), outcomes, strict=True):
+                if isinstance(outcome, TryAgain):
+                    waiting.extend(share)
+                elif isinstance(outcome, BaseException):
+                    raise outcome
+                else:
+                    replies.append(outcome)
+            if waiting:
+                raise TryAgain(SHARD_DOWN)
+
+        await self.persist(attempt)
+        return replies
+
+    async def _send(self, shard: ShardAddress, request: Request, reply_type: type[Reply]) -> Reply:
+        try:
+            return await (await self.links.to(shard)).call(request, reply_type)
+        except LinkLost:
+            if isinstance(request, Read):
+                raise TryAgain(SHARD_DOWN) from None
+            raise
 
     async def persist(self, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
         """Repeat `attempt` while it is sure to have changed nothing."""

@@ -6,9 +6,10 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.structs import replace
 
-from serve_app.memories.records import Scope
+from serve_app.memories.records import Position, Scope
 
-EventType = Literal["ADD", "DELETE"]
+ChangeType = Literal["ADD", "UPDATE", "DELETE"]
+EventType = Literal[ChangeType, "BATCH_UPDATE", "BATCH_DELETE", "CONSOLIDATE"]
 
 
 class SealedMemory(Struct, omit_defaults=True, gc=False):
@@ -22,20 +23,46 @@ class SealedMemory(Struct, omit_defaults=True, gc=False):
     sealed_content: bytes
     encoder: str = ""
     sealed_vectors: bytes = b""
+    hidden_us: int | None = None
+
+    @property
+    def position(self) -> Position:
+        return self.created_us, self.id
 
 
-class HistoryRow(Struct, gc=False):
+class HistoryRow(Struct, omit_defaults=True, gc=False):
+    """One change to one memory, from which its webhooks are queued too."""
+
     memory_id: str
-    event: EventType
+    event: ChangeType
     created_us: int
+    agent_id: str | None = None
+    app_id: str | None = None
+    run_id: str | None = None
+    sealed_content: bytes | None = None
+    """What an update replaced."""
+    categorized: bool = False
+    traceless: bool = False
+    """A deletion that takes the memory's history with it."""
 
 
 class EventRow(Struct):
+    """Rows with one id are parts of one event."""
+
     id: UUID
     event_type: EventType
+    org_id: str | None
+    project_id: str | None
+    bank_id: UUID | None
     memory_ids: list[str]
     latency_ms: float
     created_us: int
+
+
+class TallyRow(Struct, gc=False):
+    field: str
+    name: str
+    growth: int
 
 
 class BankChange(Struct, omit_defaults=True):
@@ -52,11 +79,13 @@ class BankChange(Struct, omit_defaults=True):
     version: int
     wrapped_key: bytes = b""
     encoder: str | None = None
-    purge: bool = False
+    growth: int = 0
+    erase: Literal["memories", "bank"] | None = None
     removals: list[str] = []
     puts: list[SealedMemory] = []
     edits: list[SealedMemory] = []
-    """Records that keep their vectors."""
+    """One without vectors keeps those that are stored."""
+    tallies: list[TallyRow] = []
     history: list[HistoryRow] = []
     events: list[EventRow] = []
 
@@ -65,8 +94,12 @@ class BankChange(Struct, omit_defaults=True):
         ids = scope.tenant_id, scope.org_id, scope.project_id, scope.user_id
         return cls(bank_id, *ids, scope.partition, epoch, old_version, version)
 
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.tenant_id, self.org_id, self.project_id, self.user_id)
+
     def without_rows(self) -> "BankChange":
-        return replace(self, removals=[], puts=[], edits=[], history=[], events=[])
+        return replace(self, removals=[], puts=[], edits=[], tallies=[], history=[], events=[])
 
 
 class StoredBank(Struct):

@@ -78,7 +78,7 @@ class QueryResponse(Struct, omit_defaults=True):
 class Forgotten(Struct):
     status: Literal["deleted"]
     memory_id: str | None
-    user_id: str
+    user_id: str | None
     deleted_count: int
 
 

@@ -22,3 +22,8 @@ def clean_scope_id(field: str, value: object) -> str:
 
 def optional_scope_id(field: str, value: object) -> str | None:
     return None if value is None else clean_scope_id(field, value)
+
+
+def could_be_ids(given: list[str]) -> list[str]:
+    """The others name no record, and Postgres need not be asked about them."""
+    return [text for text in given if len(text) <= MAX_CHARS and "\0" not in text]

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from serve_app.crypto.vault import SealedSecrets
 from serve_app.link.address import ShardAddress
-from serve_app.memories.records import Scope
 from serve_app.memories.rows import BankChange
 from serve_app.tenants.schemas import Caller
 
@@ -24,7 +23,8 @@ class Metadata(Protocol):
 
     async def find_caller(self, key_digest: bytes) -> Caller | None: ...
 
-    async def locate(self, tenant_id: int, memory_id: str) -> Scope | None: ...
+    async def transact(self, sealed_operation: bytes) -> bytes:
+        """See `Desk`."""
 
     async def commit(self, changes: list[BankChange]) -> None:
         """Commit what several shards have prepared, in one transaction."""

@@ -1,6 +1,7 @@
-"""Metadata: owns the store's set-up, and answers for keys, leases and the ledger."""
+"""Metadata: owns the store's set-up, answers for keys, leases and governance, and delivers webhooks."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from msgspec import convert
@@ -8,22 +9,29 @@ from msgspec import convert
 from serve_app.crypto.root_key import root_key_path
 from serve_app.crypto.vault import SealedSecrets
 from serve_app.errors import Unavailable
+from serve_app.exports.repository import EXPORT_DAYS
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import spawn
 from serve_app.kit.times import DAY_US, now_us
+from serve_app.ledger.repository import LEDGER_DAYS
 from serve_app.link.address import ShardAddress
-from serve_app.memories.records import Scope
 from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange
+from serve_app.metadata.desk import transact
 from serve_app.metadata.interface import Pulse
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
 from serve_app.storage.embedded import EmbeddedPostgres
-from serve_app.storage.store import open_store
+from serve_app.storage.store import POOLED_CONNECTIONS, open_store
 from serve_app.tenants.schemas import Caller, Role
+from serve_app.webhooks.courier import RETRY_DAYS, Courier
 
-LEDGER_DAYS = 90
 PRUNE_INTERVAL_S = 3600
+_PRUNING = {
+    "DELETE FROM events WHERE tenant_id = ANY (ARRAY(SELECT id FROM tenants)) AND created_us < %s": LEDGER_DAYS,
+    "DELETE FROM exports WHERE created_us < %s": EXPORT_DAYS,
+    "DELETE FROM outbox WHERE created_us < %s": RETRY_DAYS,
+}
 
 _PULSE = """
 SELECT (SELECT version FROM keys_version), (
@@ -32,8 +40,9 @@ SELECT (SELECT version FROM keys_version), (
     FROM shards s WHERE s.expires_at > now())
 """
 _CALLER = """
-SELECT k.tenant_id, k.role, k.org_id, k.project_id, k.user_id, t.rate_limit_per_second
-FROM api_keys k JOIN tenants t ON t.id = k.tenant_id
+SELECT k.tenant_id, k.role, coalesce(m.role, k.role), k.org_id, k.project_id, k.user_id, t.rate_limit_per_second,
+       k.id, k.member_id
+FROM api_keys k JOIN tenants t ON t.id = k.tenant_id LEFT JOIN members m ON m.id = k.member_id
 WHERE k.digest = %s AND k.revoked_us IS NULL
 """
 
@@ -48,30 +57,35 @@ class MetadataService:
         store = await asyncio.to_thread(self._resources.enter_context, opening)
         if store.made_root_key:
             logger.warning("Made the root key %s. Back it up.", root_key_path(self._settings))
-        self._sealed_secrets = store.vault.sealed
+        self._store = store
+        self._desks = self._resources.enter_context(ThreadPoolExecutor(POOLED_CONNECTIONS))
         self._database = Database(self._settings)
         await self._database.open()
         self._memories = MemoryRepository(self._database)
-        self._pruning = spawn(self._prune_ledger())
+        self.courier = Courier(self._database, store.vault, self._settings)
+        self._chores = [spawn(self._prune()), spawn(self.courier.run())]
 
     async def stop(self) -> None:
-        self._pruning.cancel()
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.wait(self._chores)
         await self._database.close()
         await asyncio.to_thread(self._resources.close)
 
     async def sealed_secrets(self) -> SealedSecrets:
-        return self._sealed_secrets
+        return self._store.vault.sealed
 
     async def pulse(self) -> Pulse:
         [(keys_version, leases)] = await self._database.run(_PULSE)
         return Pulse(keys_version, convert(leases, list[tuple[ShardAddress, list[int]]]))
 
     async def find_caller(self, key_digest: bytes) -> Caller | None:
-        rows = await self._database.run(_CALLER, [key_digest])
-        return next((Caller(tenant_id, Role(role), *rest) for tenant_id, role, *rest in rows), None)
+        for tenant_id, key_role, member_role, *rest in await self._database.run(_CALLER, [key_digest]):
+            return Caller(tenant_id, min(Role.named(key_role), Role.named(member_role), key=Role.rank), *rest)
+        return None
 
-    async def locate(self, tenant_id: int, memory_id: str) -> Scope | None:
-        return await self._memories.locate(tenant_id, memory_id)
+    async def transact(self, sealed_operation: bytes) -> bytes:
+        return await asyncio.get_running_loop().run_in_executor(self._desks, transact, self._store, sealed_operation)
 
     async def commit(self, changes: list[BankChange]) -> None:
         await self._memories.commit(changes)
@@ -81,8 +95,9 @@ class MetadataService:
         if self._settings.database_url is None:
             await asyncio.to_thread(EmbeddedPostgres(self._settings.data_dir).revive)
 
-    async def _prune_ledger(self) -> None:
+    async def _prune(self) -> None:
         while True:
             with suppress(Unavailable):
-                await self._memories.prune_ledger(before_us=now_us() - LEDGER_DAYS * DAY_US)
+                for statement, days in _PRUNING.items():
+                    await self._database.run(statement, [now_us() - days * DAY_US])
             await asyncio.sleep(PRUNE_INTERVAL_S)

@@ -20,6 +20,7 @@ class ClusterView:
         self._metadata = metadata
         self._polls: SingleFlight[None, None] = SingleFlight()
         self._as_of = -math.inf
+        self._outdated_at = -math.inf
         self.keys_version = 0
         self.owners: dict[int, ShardAddress] = {}
         self.shards: set[ShardAddress] = set()
@@ -31,19 +32,25 @@ class ClusterView:
         self._polling.cancel()
 
     async def ensure_fresh(self) -> None:
+        # What is outdated after this request has arrived need not be waited for.
+        outdated_at = self._outdated_at
         # Twice, since the poll that is under way may itself be old.
         for _ in range(2):
-            if self._is_fresh():
+            if self._is_fresh(outdated_at):
                 return
             await self.refresh()
-        if not self._is_fresh():
+        if not self._is_fresh(outdated_at):
             raise Unavailable("The server cannot reach its database; try again shortly.")
 
     async def refresh(self) -> None:
         await self._polls.join(None, self._poll)
 
-    def _is_fresh(self) -> bool:
-        return time.monotonic() - self._as_of <= MAX_AGE_S
+    def outdate(self) -> None:
+        """This replica has itself changed a key, so the next request waits for a new poll."""
+        self._outdated_at = time.monotonic()
+
+    def _is_fresh(self, outdated_at: float) -> bool:
+        return self._as_of > outdated_at and time.monotonic() - self._as_of <= MAX_AGE_S
 
     async def _poll(self) -> None:
         asked_at = time.monotonic()

@@ -1,21 +1,24 @@
 """A bank's vectors in RAM: scanned exactly while few, and through a faiss sketch when many."""
 
 import importlib.util
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows, largest, with_room
-from serve_app.search.vector_store import Probe
+from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, Rows, with_room
+from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.search.picking import greatest, union
+from serve_app.search.vector_store import Nearest, Probe, pick
 
 _HAS_FAISS = importlib.util.find_spec("faiss") is not None
 if _HAS_FAISS:
     from serve_app.search.sketch import Sketch
 
-EXACT_ROWS = 4096
+EXACT_ROWS = 8192
 """Up to this many rows, in the bank or left by a filter, an exact scan takes under half a millisecond."""
 RESCORED_PER_RESULT = 2
 SKETCH_STEP_ROWS = 128
-_BLOCK_ROWS = 256
 
 
 class CpuVectors:
@@ -47,7 +50,9 @@ class CpuVectors:
         self._matrix[row] = vector
         self._puts_since_fit += 1
 
-    def nearest(self, probes: list[Probe], depth: int) -> list[tuple[Rows, Floats]]:
+    def nearest(self, probes: list[Probe], depth: int, others: Sequence[Self] = ()) -> list[Nearest]:
+        if others:
+            return [pick(probe, self._scan(probe.vector, [self, *others]), depth) for probe in probes]
         return [self._nearest(probe, depth) for probe in probes]
 
     def needs_tidying(self) -> bool:
@@ -74,40 +79,44 @@ class CpuVectors:
     def _sketches(self) -> list["Sketch"]:
         return [sketch for sketch in (self._sketch, self._next_sketch) if sketch]
 
-    def _nearest(self, probe: Probe, depth: int) -> tuple[Rows, Floats]:
-        query = probe.vector / np.float32(PACKED_ONE)
+    def _scan(self, query: Floats, stores: Sequence[Self]) -> Packed:
+        cosines, start = np.empty(sum([store._count for store in stores]), np.int16), 0
+        for store in stores:
+            start = _scan_into(cosines, start, store._matrix, store._count, query)
+        return cosines
+
+    def _nearest(self, probe: Probe, depth: int) -> Nearest:
         sketch = self._sketch or self._next_sketch
-        if probe.allowed is not None and np.count_nonzero(probe.allowed) <= EXACT_ROWS:
+        if probe.allowed is not None and np.count_nonzero(probe.allowed) <= min(EXACT_ROWS, self._count // 2):
             rows = probe.allowed.nonzero()[0]
-            cosines = self._cosines(query, rows)
+        elif sketch and sketch.rows:
+            likely = sketch.nearest(probe.vector, probe.allowed, depth * RESCORED_PER_RESULT)
+            rest = np.arange(sketch.rows, self._count)
+            rows = np.concatenate([np.sort(likely), rest if probe.allowed is None else rest[probe.allowed[rest]]])
         else:
-            rows, cosines = self._scan(query, probe.allowed, start=sketch.rows if sketch else 0)
-            if sketch and sketch.rows:
-                likely = sketch.nearest(probe.vector, probe.allowed, depth * RESCORED_PER_RESULT)
-                rows = np.concatenate([rows, likely])
-                cosines = np.concatenate([cosines, self._cosines(query, likely)])
-        if len(rows) <= depth:
-            return rows, cosines
-        best = largest(cosines, depth)
-        return np.concatenate([rows[best], probe.also]), np.concatenate(
-            [cosines[best], self._cosines(query, probe.also)]
-        )
-
-    def _cosines(self, query: Floats, rows: Rows) -> Floats:
-        return _products(self._matrix.take(rows, axis=0), query)
-
-    def _scan(self, query: Floats, allowed: Mask | None, start: int) -> tuple[Rows, Floats]:
-        cosines = _products(self._matrix[start : self._count], query)
-        if allowed is None:
-            return np.arange(start, self._count), cosines
-        kept = allowed[start:].nonzero()[0]
-        return kept + start, cosines[kept]
+            return pick(probe, self._scan(probe.vector, [self]), depth)
+        rows = union(rows.take(greatest(_cosines_of(self._matrix, rows, probe.vector), depth)), probe.also)
+        return rows, _cosines_of(self._matrix, rows, probe.vector)
 
 
-def _products(vectors: Packed, query: Floats) -> Floats:
-    products = np.empty(len(vectors), np.float32)
-    # In blocks, so that the widened copy stays in the processor's cache.
-    for start in range(0, len(vectors), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        np.dot(vectors[block].astype(np.float32), query, out=products[block])
-    return products
+@compiled(reads("int16"), reads("float32"))
+def _cosine(vector: Packed, query: Floats) -> int:
+    total = np.float32(0)
+    for place in range(len(query)):
+        total += vector[place] * query[place]
+    return min(max(int(total), -PACKED_ONE), PACKED_ONE)
+
+
+@compiled(writes("int16"), "int64", reads("int16", 2), "int64", reads("float32"))
+def _scan_into(cosines: Packed, start: int, matrix: Packed, count: int, query: Floats) -> int:
+    for row in range(count):
+        cosines[start + row] = _cosine(matrix[row], query)
+    return start + count
+
+
+@compiled(reads("int16", 2), reads("int64"), reads("float32"))
+def _cosines_of(matrix: Packed, rows: Rows, query: Floats) -> Packed:
+    cosines = np.empty(len(rows), np.int16)
+    for place in range(len(rows)):
+        cosines[place] = _cosine(matrix[rows[place]], query)
+    return cosines

@@ -1,155 +1,129 @@
-"""One bank's search index. A row is a passage; most memories have one."""
+"""One bank's index. A row is a passage; most memories have one. `Pool` searches it."""
 
 import sys
-from typing import NamedTuple
+from array import array
 
 import numpy as np
 
 from serve_app.encoding.vectors import Passages, Span
-from serve_app.filters.evaluator import FieldIndex
-from serve_app.filters.grammar import Filter
-from serve_app.kit.arrays import Floats, Mask, Rows, with_room
-from serve_app.memories.records import Hit, Memory
-from serve_app.search.keywords import KeywordIndex, KeywordMatch
-from serve_app.search.ranking import focus, fuse
+from serve_app.filters.fields import FieldIndex
+from serve_app.kit.arrays import Packed
+from serve_app.memories.records import Memory
+from serve_app.search.keywords import KeywordIndex
+from serve_app.search.ranking import CONTEXT_WEIGHT, FEEDBACK_WEIGHTS
 from serve_app.search.terms import terms_of
-from serve_app.search.vector_store import Probe, VectorStore
+from serve_app.search.vector_store import VectorStore
 
-SHORTLIST_ROWS = 128
-"""Rows that meaning and keywords each propose. Fixed, so that the order does not depend on `top_k`."""
+CONTEXT_CHARS = 4000
+"""How much of the assistant's turns, on each side, helps to find a memory."""
 _RECORD_BYTES = 520
-
-
-class Question(NamedTuple):
-    vector: Floats
-    terms: list[str]
-    allowed: Mask | None
-    top_k: int
+_TRAITS_BYTES = 200
 
 
 class SearchIndex:
     def __init__(self, user_id: str, vectors: VectorStore) -> None:
+        self.user_id = user_id
         self.vectors = vectors
-        self._keywords = KeywordIndex()
-        self._memories: list[Memory | None] = []
-        self._first_rows: dict[str, int] = {}
-        self._fields = FieldIndex(user_id, self._memories, self._first_rows)
-        self._first_row_of: Rows = np.zeros(0, np.int64)
-        self._alive: Mask = np.zeros(0, np.bool_)
-        self._free_rows: list[int] = []
+        self.keywords = KeywordIndex()
+        self.fields = FieldIndex(user_id)
+        """Files each memory under its first row."""
+        self.first_row_of = array("I")
+        self.weights = array("f")
+        """What each row's score is multiplied by; 0 for a free row."""
+        self.free_rows: list[int] = []
+        self.vector_sum = np.zeros(vectors.dimension)
         self._split: dict[str, dict[int, Span]] = {}
         """The rows and spans of each memory that has several passages."""
-        self._vector_sum = np.zeros(vectors.dimension)
-        self._record_bytes = self._vector_sum.nbytes
+        self._context_rows: dict[str, int] = {}
+        self._record_bytes = self.vector_sum.nbytes
 
     def __len__(self) -> int:
-        return len(self._first_rows)
+        return len(self.fields.rows_by_id)
 
     @property
     def ram_bytes(self) -> int:
-        return self._record_bytes + self._keywords.ram_bytes + self._fields.ram_bytes + self.vectors.ram_bytes
+        return self._record_bytes + self.keywords.ram_bytes + self.fields.ram_bytes + self.vectors.ram_bytes
 
     def get(self, memory_id: str) -> Memory | None:
-        row = self._first_rows.get(memory_id)
-        return None if row is None else self._memories[row]
+        row = self.fields.rows_by_id.get(memory_id)
+        return None if row is None else self.fields.memories[row]
+
+    def passage_at(self, row: int) -> tuple[Memory, Span]:
+        memory = self.fields.memories[self.first_row_of[row]]
+        assert memory
+        spans = self._split.get(memory.id)
+        return memory, (spans.get(row) or next(iter(spans.values()))) if spans else (0, len(memory.text))
+
+    def vectors_of(self, memory: Memory) -> Packed:
+        return np.stack([self.vectors.get(row) for row in self._spans_of(memory)])
 
     def add(self, memory: Memory, passages: Passages) -> None:
-        rows = [self._take_row() for _ in passages.spans]
-        for row, (start, end), vector in zip(rows, passages.spans, passages.vectors, strict=True):
-            self._alive[row] = True
-            self._first_row_of[row] = rows[0]
-            self.vectors.put(row, vector)
-            self._vector_sum += vector
-            self._keywords.add(row, terms_of(memory.text[start:end]))
+        rows: list[int] = []
+        for (start, end), vector in zip(passages.spans, passages.vectors, strict=True):
+            rows.append(self._fill_row(rows[0] if rows else None, vector, memory.text[start:end]))
+            self.vector_sum += vector
         if len(rows) > 1:
             self._split[memory.id] = dict(zip(rows, passages.spans, strict=True))
         self._file(rows[0], memory)
 
     def edit(self, memory: Memory) -> None:
         """Replace a record whose text is unchanged."""
-        row = self._first_rows[memory.id]
+        row = self.fields.rows_by_id[memory.id]
         self._unfile(row)
         self._file(row, memory)
 
     def remove(self, memory_id: str) -> None:
-        first = self._first_rows[memory_id]
-        text = self._unfile(first).text
-        for row, (start, end) in (self._split.pop(memory_id, None) or {first: (0, len(text))}).items():
-            self._alive[row] = False
-            self._vector_sum -= self.vectors.get(row)
+        first = self.fields.rows_by_id[memory_id]
+        memory = self._unfile(first)
+        for row, (start, end) in (self._split.pop(memory_id, None) or {first: (0, len(memory.text))}).items():
+            self.vector_sum -= self.vectors.get(row)
             self.vectors.put(row, np.zeros(self.vectors.dimension, np.int16))
-            self._keywords.remove(row, terms_of(text[start:end]))
-            self._free_rows.append(row)
+            self._free_row(row, memory.text[start:end])
 
-    async def allowed_rows(self, condition: Filter | None) -> Mask | None:
-        """`None` stands for all rows. The index must not change until the mask has been used."""
-        count = len(self._memories)
-        if condition is None:
-            return self._alive[:count] if self._free_rows else None
-        selected = await self._fields.select(condition)
-        return (selected[self._first_row_of[:count]] if self._split else selected) & self._alive[:count]
+    def _spans_of(self, memory: Memory) -> dict[int, Span]:
+        return self._split.get(memory.id) or {self.fields.rows_by_id[memory.id]: (0, len(memory.text))}
 
-    def search(self, questions: list[Question], depth: int = SHORTLIST_ROWS) -> list[list[Hit]]:
-        if not self._first_rows:
-            return [[] for _ in questions]
-        matches = [self._keywords.match(question.terms) for question in questions]
-        passages = len(self._memories) - len(self._free_rows)
-        probes = [
-            Probe(focus(vector, self._vector_sum, passages), allowed, match.shortlist(allowed, depth))
-            for (vector, _, allowed, _), match in zip(questions, matches, strict=True)
-        ]
-        answers = []
-        for question, match, found in zip(questions, matches, self.vectors.nearest(probes, depth), strict=True):
-            hits = self._rank(match, *found, question.top_k)
-            if len(hits) < question.top_k and depth <= len(found[0]) and depth < len(self._memories):
-                # The passages of a few long memories filled the shortlist.
-                [hits] = self.search([question], depth * 4)
-            answers.append(hits)
-        return answers
+    def _fill_row(self, first: int | None, vector: Packed, text: str) -> int:
+        if not self.free_rows:
+            self.free_rows.append(len(self.weights))
+            self.fields.memories.append(None)
+            self.first_row_of.append(0)
+            self.weights.append(0)
+        row = self.free_rows.pop()
+        self.first_row_of[row] = row if first is None else first
+        self.vectors.put(row, vector)
+        self.keywords.add(row, terms_of(text))
+        return row
 
-    def _rank(self, match: KeywordMatch, rows: Rows, cosines: Floats, top_k: int) -> list[Hit]:
-        # Binary searches for ascending rows stay in the processor's cache.
-        ascending = rows.argsort()
-        rows = rows.take(ascending)
-        scores = fuse(cosines.take(ascending), match.scores(rows)).round(6)
-        order = (-scores).argsort()
-        hits: dict[str, Hit] = {}
-        floor = -1.0
-        for row, score in zip(rows[order].tolist(), scores[order].tolist(), strict=True):
-            if score < floor:
-                break
-            memory = self._memories[row] or self._memories[self._first_row_of[row]]
-            assert memory
-            if memory.id not in hits:
-                spans = self._split.get(memory.id)
-                hits[memory.id] = Hit(memory, score, spans[row] if spans else (0, len(memory.text)))
-                if len(hits) == top_k:
-                    floor = score
-        # Among equal scores, the latest statement comes first.
-        return sorted(hits.values(), key=lambda hit: (-hit.score, -hit.memory.stated_us))[:top_k]
+    def _free_row(self, row: int, text: str) -> None:
+        self.weights[row] = 0
+        self.keywords.remove(row, terms_of(text))
+        self.free_rows.append(row)
 
-    def _take_row(self) -> int:
-        if self._free_rows:
-            return self._free_rows.pop()
-        self._memories.append(None)
-        self._alive = with_room(self._alive, len(self._memories))
-        self._first_row_of = with_room(self._first_row_of, len(self._memories))
-        return len(self._memories) - 1
-
-    def _file(self, row: int, memory: Memory) -> None:
-        self._memories[row] = memory
-        self._first_rows[memory.id] = row
-        self._fields.add(row, memory)
+    def _file(self, first: int, memory: Memory) -> None:
+        self.fields.add(first, memory)
+        weight = FEEDBACK_WEIGHTS[memory.traits.feedback]
+        for row in self._spans_of(memory):
+            self.weights[row] = weight
+        if context := _context_of(memory):
+            # Its keywords alone, since an assistant's turn can take many times longer to encode than the memory.
+            row = self._fill_row(first, np.zeros(self.vectors.dimension, np.int16), context)
+            self._context_rows[memory.id], self.weights[row] = row, weight * CONTEXT_WEIGHT
         self._record_bytes += _bytes_of(memory)
 
-    def _unfile(self, row: int) -> Memory:
-        memory, self._memories[row] = self._memories[row], None
-        assert memory
-        del self._first_rows[memory.id]
-        self._fields.remove(row, memory)
+    def _unfile(self, first: int) -> Memory:
+        memory = self.fields.remove(first)
+        if memory.id in self._context_rows:
+            self._free_row(self._context_rows.pop(memory.id), _context_of(memory))
         self._record_bytes -= _bytes_of(memory)
         return memory
 
 
+def _context_of(memory: Memory) -> str:
+    before, after = memory.traits.before, memory.traits.after
+    return "\n".join(before)[-CONTEXT_CHARS:] + "\n" + "\n".join(after)[:CONTEXT_CHARS] if before or after else ""
+
+
 def _bytes_of(memory: Memory) -> int:
-    return _RECORD_BYTES + sys.getsizeof(memory.text) + sys.getsizeof(memory.metadata_json)
+    traits = _TRAITS_BYTES if memory.traits.role or memory.traits.categories else 0
+    return _RECORD_BYTES + traits + sys.getsizeof(memory.text) + sys.getsizeof(memory.metadata_json)

@@ -1,14 +1,17 @@
 """BM25 over a bank's passages, kept exact through every add and removal."""
 
 import math
+from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from serve_app.kit.arrays import Floats, Mask, Rows, largest, with_room
-from serve_app.search.postings import Entries, joined, post, unpost
+from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows
+from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.search.picking import EXCLUDED, greatest
+from serve_app.search.postings import Entries, post, unpost
 
 K1 = 0.6
 B = 0.2
@@ -17,94 +20,138 @@ SCAN_ENTRIES = 4096
 """A query reads its rarest terms' lists in full, up to this. Commoner terms score the shortlist only."""
 
 # An entry is a row, then four bits of term frequency.
-_COUNT_BITS = 4
-MAX_COUNT = 2**_COUNT_BITS - 1
+COUNT_BITS = 4
+MAX_COUNT = 2**COUNT_BITS - 1
 
-
-def idf(passages: int, containing: int) -> float:
-    return math.log(1 + (passages - containing + 0.5) / (containing + 0.5))
+EntryArray = NDArray[np.uint32]
+_NO_ROWS, _NO_SCORES, _NO_MASK = np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(0, np.bool_)
 
 
 class KeywordIndex:
     def __init__(self) -> None:
-        self._lists: dict[str, Entries] = {}
-        self._lengths: Floats = np.zeros(0, np.float32)
-        self._passages = 0
-        self._total_length = 0
+        self.lists: dict[str, Entries] = {}
+        self.lengths = array("f")
+        self.passages = 0
+        self.total_length = 0
         self.ram_bytes = 0
 
     def add(self, row: int, terms: list[str]) -> None:
-        self._lengths = with_room(self._lengths, row + 1)
-        self._lengths[row] = len(terms)
-        self._passages += 1
-        self._total_length += len(terms)
-        self.ram_bytes += sum([post(self._lists, term, entry) for term, entry in _entries(row, terms)])
+        """To a row that was removed, or to the next one."""
+        if row == len(self.lengths):
+            self.lengths.append(0)
+        self.lengths[row] = len(terms)
+        self.passages += 1
+        self.total_length += len(terms)
+        self.ram_bytes += sum([post(self.lists, term, entry) for term, entry in _entries(row, terms)])
 
     def remove(self, row: int, terms: list[str]) -> None:
-        self._passages -= 1
-        self._total_length -= len(terms)
-        self.ram_bytes -= sum([unpost(self._lists, term, entry) for term, entry in _entries(row, terms)])
+        self.passages -= 1
+        self.total_length -= len(terms)
+        self.ram_bytes -= sum([unpost(self.lists, term, entry) for term, entry in _entries(row, terms)])
 
-    def match(self, terms: list[str]) -> "KeywordMatch":
-        """Valid until the index next changes."""
-        distinct = dict.fromkeys(terms)
-        known = sorted(filter(None, map(self._lists.get, distinct)), key=len)
-        lists = known[:MAX_QUERY_TERMS]
-        weights = [idf(self._passages, len(entries)) for entries in lists]
-        # A word that no memory holds counts against all of them, as the rarest word would.
-        ideal = sum(weights) + min(len(distinct) - len(known), MAX_QUERY_TERMS) * idf(self._passages, 1)
-        mean_length = self._total_length / self._passages if lists else 1
-        return KeywordMatch(lists, [weight / ideal for weight in weights], self._lengths, mean_length)
+
+def term_weights(containing: Sequence[int], passages: int) -> dict[int, float]:
+    """Each known term's share of a full match, by its place in `containing`, rarest first."""
+
+    def idf(count: int) -> float:
+        return math.log(1 + (passages - count + 0.5) / (count + 0.5))
+
+    known = sorted([place for place, count in enumerate(containing) if count], key=containing.__getitem__)
+    weights = {place: idf(containing[place]) for place in known[:MAX_QUERY_TERMS]}
+    # A word that no memory holds counts against all of them, as the rarest word would.
+    ideal = sum(weights.values()) + min(len(containing) - len(known), MAX_QUERY_TERMS) * idf(1)
+    return {place: weight / ideal for place, weight in weights.items()}
 
 
 class KeywordMatch:
     """One query's BM25 scores, where 1 is a passage of average length with each term once."""
 
-    def __init__(self, lists: list[Entries], weights: list[float], lengths: Floats, mean_length: float) -> None:
+    def __init__(self, lists: list[tuple[EntryArray, float]], lengths: Floats, mean_length: float) -> None:
+        """`lists` has each term's entries and weight, rarest first."""
         self._lengths = lengths
-        self._per_length = K1 * B / mean_length
-        scanned, budget = 0, SCAN_ENTRIES
-        while scanned < len(lists) and (budget := budget - len(lists[scanned])) >= 0:
-            scanned += 1
-        self._common = list(zip(lists[scanned:], weights[scanned:], strict=True))
-        entries = joined(lists[:scanned])
-        self._rows: Rows = (entries >> _COUNT_BITS).astype(np.int64)
-        self._scores = self._saturation(entries)
-        self._scores *= np.array(weights[:scanned], np.float32).repeat(list(map(len, lists[:scanned])))
-        if scanned > 1:
-            # Each list is sorted, so a stable sort only has to merge them.
-            order = self._rows.argsort(kind="stable")
-            rows = self._rows.take(order)
-            starts = np.concatenate([[True], rows[1:] != rows[:-1]]).nonzero()[0]
-            self._rows, self._scores = rows.take(starts), np.add.reduceat(self._scores.take(order), starts)
+        self._per_length = K1 * B / (mean_length or 1)
+        self._rows, self._scores, self._common = _NO_ROWS, _NO_SCORES, []
+        budget = SCAN_ENTRIES
+        for entries, weight in lists:
+            if (budget := budget - len(entries)) < 0:
+                self._common.append((entries, weight))
+            else:
+                self._rows, self._scores = _merge(self._rows, self._scores, entries, weight, lengths, self._per_length)
 
     def shortlist(self, allowed: Mask | None, count: int) -> Rows:
-        rows, scores = self._rows, self._scores
-        if allowed is not None:
-            kept = allowed[rows]
-            rows, scores = rows[kept], scores[kept]
-        return rows[largest(scores, count)]
+        scores = _packed(self._rows, self._scores, _NO_MASK if allowed is None else allowed)
+        return self._rows.take(greatest(scores, count))
 
-    def scores(self, rows: Rows) -> NDArray[np.float64]:
-        scores = np.zeros(len(rows))
-        if len(self._rows):
-            places = self._rows.searchsorted(rows)
-            scores += self._scores.take(places, mode="clip") * (self._rows.take(places, mode="clip") == rows)
-        if self._common:
-            firsts = (rows << _COUNT_BITS).astype(np.uint32)
-            views = [np.frombuffer(entries, np.uint32) for entries, _ in self._common]
-            nearest = np.array([view.take(view.searchsorted(firsts), mode="clip") for view in views])
-            found = self._saturation(nearest) * ((nearest >> _COUNT_BITS) == rows)
-            scores += np.array([weight for _, weight in self._common]) @ found
+    def scores(self, rows: Rows) -> Floats:
+        """Of ascending rows."""
+        scores = _looked_up(rows, self._rows, self._scores)
+        for entries, weight in self._common:
+            _add_term(scores, rows, entries, weight, self._lengths, self._per_length)
         return scores
-
-    def _saturation(self, entries: NDArray[np.uint32]) -> Floats:
-        counts = (entries & MAX_COUNT).astype(np.float32)
-        damping = self._lengths.take(entries >> _COUNT_BITS) * self._per_length + K1 * (1 - B)
-        saturation: Floats = counts * (K1 + 1) / (counts + damping)
-        return saturation
 
 
 def _entries(row: int, terms: list[str]) -> Iterator[tuple[str, int]]:
-    first = row << _COUNT_BITS
+    first = row << COUNT_BITS
     return ((term, first | min(count, MAX_COUNT)) for term, count in Counter(terms).items())
+
+
+@compiled("int64", "float32", "float64")
+def _saturation(entry: int, length: float, per_length: float) -> float:
+    count: int = entry & MAX_COUNT
+    return count * (K1 + 1) / (count + length * per_length + K1 * (1 - B))
+
+
+@compiled(reads("int64"), reads("float32"), reads("uint32"), "float64", reads("float32"), "float64")
+def _merge(
+    rows: Rows, scores: Floats, entries: EntryArray, weight: float, lengths: Floats, per_length: float
+) -> tuple[Rows, Floats]:
+    room = len(rows) + len(entries)
+    all_rows, all_scores, old, size = np.empty(room, np.int64), np.empty(room, np.float32), 0, 0
+    for entry in entries:
+        row = np.int64(entry) >> COUNT_BITS
+        score = weight * _saturation(entry, lengths[row], per_length)
+        while old < len(rows) and rows[old] < row:
+            all_rows[size], all_scores[size] = rows[old], scores[old]
+            old, size = old + 1, size + 1
+        if old < len(rows) and rows[old] == row:
+            old, score = old + 1, score + scores[old]
+        all_rows[size], all_scores[size] = row, score
+        size += 1
+    for rest in range(old, len(rows)):
+        all_rows[size], all_scores[size] = rows[rest], scores[rest]
+        size += 1
+    return all_rows[:size], all_scores[:size]
+
+
+@compiled(reads("int64"), reads("float32"), reads("boolean"))
+def _packed(rows: Rows, scores: Floats, allowed: Mask) -> Packed:
+    packed = np.empty(len(rows), np.int16)
+    for place in range(len(rows)):
+        packed[place] = scores[place] * PACKED_ONE / (K1 + 1) if not len(allowed) or allowed[rows[place]] else EXCLUDED
+    return packed
+
+
+@compiled(reads("int64"), reads("int64"), reads("float32"))
+def _looked_up(wanted: Rows, rows: Rows, scores: Floats) -> Floats:
+    found, at = np.zeros(len(wanted), np.float32), 0
+    for place in range(len(wanted)):
+        while at < len(rows) and rows[at] < wanted[place]:
+            at += 1
+        if at < len(rows) and rows[at] == wanted[place]:
+            found[place] = scores[at]
+    return found
+
+
+@compiled(writes("float32"), reads("int64"), reads("uint32"), "float64", reads("float32"), "float64")
+def _add_term(scores: Floats, rows: Rows, entries: EntryArray, weight: float, lengths: Floats, per: float) -> None:
+    # All the bisections go in step, so that the processor overlaps their reads.
+    lows, span = np.zeros(len(rows), np.int64), len(entries)
+    while span > 1:
+        half = span // 2
+        for place in range(len(rows)):
+            lows[place] += half * (np.int64(entries[lows[place] + half]) >> COUNT_BITS <= rows[place])
+        span -= half
+    for place in range(len(rows)):
+        entry = entries[lows[place]]
+        if np.int64(entry) >> COUNT_BITS == rows[place]:
+            scores[place] += weight * _saturation(entry, lengths[rows[place]], per)

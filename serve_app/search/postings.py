@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -41,3 +41,10 @@ def unpost(lists: dict[Key, Entries], key: Key, entry: int) -> int:
 
 def joined(lists: Iterable[Entries]) -> NDArray[np.uint32]:
     return np.frombuffer(b"".join(lists), np.uint32)
+
+
+def pooled(lists: Sequence["Entries | None"], offsets: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """Several banks' lists as one, with each bank's offset added to its entries."""
+    if len(lists) == 1:
+        return np.frombuffer(lists[0] or b"", np.uint32)
+    return joined(filter(None, lists)) + offsets.repeat([len(entries) if entries else 0 for entries in lists])

@@ -1,15 +1,21 @@
 """The interface of a bank's vectors, on the CPU or the GPU."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, Self
 
 from serve_app.kit.arrays import Floats, Mask, Packed, Rows
+from serve_app.search.picking import exclude, greatest, union
 
 
 class Probe(NamedTuple):
     vector: Floats
     allowed: Mask | None
     also: Rows
-    """Allowed rows whose cosine is wanted however far away they are."""
+    """Allowed rows, ascending, whose cosine is wanted however far away they are."""
+
+
+Nearest = tuple[Rows, Packed]
+"""Ascending rows, and their cosines."""
 
 
 class VectorStore(Protocol):
@@ -26,13 +32,18 @@ class VectorStore(Protocol):
     def put(self, row: int, vector: Packed) -> None:
         """Overwrite a row, or append the next one."""
 
-    def nearest(self, probes: list[Probe], depth: int) -> list[tuple[Rows, Floats]]:
-        """For each probe, the `depth` nearest allowed rows and those in `also`, with their cosines.
-
-        They come in no order, and a row may come twice.
-        """
+    def nearest(self, probes: list[Probe], depth: int, others: Sequence[Self] = ()) -> list[Nearest]:
+        """For each probe, the `depth` nearest allowed rows and those in `also`. The rows of `others` follow on."""
 
     def needs_tidying(self) -> bool: ...
 
     def tidy(self) -> None:
         """Do a millisecond or so of the work that makes later searches quicker."""
+
+
+def pick(probe: Probe, cosines: Packed, depth: int) -> Nearest:
+    """Answer a probe from the cosines of all rows, which it uses up."""
+    if probe.allowed is not None:
+        exclude(cosines, probe.allowed)
+    rows = union(greatest(cosines, depth), probe.also)
+    return rows, cosines.take(rows)

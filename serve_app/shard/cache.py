@@ -32,39 +32,57 @@ class BankCache:
         self._loads: SingleFlight[Scope, Bank] = SingleFlight()
         self._loads_still_good: set[Scope] = set()
         self._tidying: SingleFlight[Bank, None] = SingleFlight()
-        self._in_doubt: dict[Scope, BankChange] = {}
+        self._in_doubt: dict[Scope, tuple[BankChange, list[str]]] = {}
         self._fences: SingleFlight[Scope, None] = SingleFlight()
+        self.ids_taken: set[tuple[Scope, str]] = set()
+        """Ids that a bank could not store, because an import had given them to memories in other banks."""
         self.ram_bytes = 0
         self.gpu_bytes = 0
 
     def __contains__(self, scope: Scope) -> bool:
         return scope in self._banks
 
-    async def acquire(self, scope: Scope) -> Bank:
-        """The bank, loaded if need be, and safe from eviction until `release`."""
-        epoch = self._leases.epoch_of(scope.partition)
-        bank = self._banks.get(scope)
-        if bank is not None and bank.epoch != epoch:
-            self.discard(scope)
-            bank = None
+    async def acquire(self, scope: Scope, *, passing: bool = False) -> Bank:
+        """The bank, loaded if need be, and safe from eviction until `release`. A `passing` use evicts no other."""
+        partition = scope.partition
+        bank = self.pin(scope, partition)
         if bank is None:
-            bank = await self._loads.join(scope, partial(self._load, scope, epoch))
+            bank = await self._loads.join(scope, partial(self._load, scope, self._leases.epoch_of(partition), passing))
             self.confirm(bank)
-        self._banks.move_to_end(scope)
-        bank.users += 1
+            bank.users += 1
+        if not passing:
+            bank.passing = False
+            self._banks.move_to_end(scope)
         return bank
+
+    def pin(self, scope: Scope, partition: int) -> Bank | None:
+        """The bank if it is in memory, safe from eviction until `release`."""
+        bank = self._banks.get(scope)
+        if bank is not None and bank.epoch == self._leases.epochs.get(partition):
+            bank.users += 1
+            return bank
+        if bank is not None:
+            self.discard(scope)
+        return None
 
     def release(self, bank: Bank) -> None:
         bank.users -= 1
         if bank.discarded:
             return
-        if bank.index.vectors.needs_tidying():
-            self._tidying.start(bank, partial(self._tidy, bank))
-        self._recount(bank)
+        if bank.passing:
+            if not bank.users:
+                self.discard(bank.scope)
+            return
+        if bank.counted_version != bank.version:
+            bank.counted_version = bank.version
+            self._count(bank, bank.measure())
+            if bank.index.vectors.needs_tidying():
+                self._tidying.start(bank, partial(self._tidy, bank))
+        self._evict(keep=bank)
 
     def confirm(self, bank: Bank) -> None:
         """Raise unless `bank` is still the truth."""
-        if bank.discarded or self._leases.epoch_of(bank.scope.partition) != bank.epoch:
+        if bank.discarded or self._leases.epoch_of(bank.partition) != bank.epoch:
             raise TryAgain(RELOADING)
 
     def discard(self, scope: Scope) -> None:
@@ -75,39 +93,41 @@ class BankCache:
 
     def discard_unleased(self) -> None:
         epochs = self._leases.epochs
-        for scope in [scope for scope, bank in self._banks.items() if epochs.get(scope.partition) != bank.epoch]:
+        for scope in [scope for scope, bank in self._banks.items() if epochs.get(bank.partition) != bank.epoch]:
             self.discard(scope)
 
     def doubt(self, changes: Iterable[BankChange]) -> None:
         """These may or may not commit. Their banks are fenced, then reloaded, before their next use."""
         for change in changes:
-            scope = Scope(change.tenant_id, change.org_id, change.project_id, change.user_id)
-            self._in_doubt[scope] = change.without_rows()
-            self.discard(scope)
+            self._in_doubt[change.scope] = change.without_rows(), [row.id for row in change.puts]
+            self.discard(change.scope)
 
     def scopes_in_doubt(self) -> list[Scope]:
         return list(self._in_doubt)
 
     async def resolve_doubt(self, scope: Scope) -> None:
         async def fence() -> None:
-            while change := self._in_doubt.get(scope):
-                await self._repository.fence(change)
-                if self._in_doubt[scope] is change:
+            while doubt := self._in_doubt.get(scope):
+                await self._repository.fence(doubt[0])
+                self.ids_taken.update((scope, taken) for taken in await self._repository.held_elsewhere(*doubt))
+                if self._in_doubt[scope] is doubt:
                     del self._in_doubt[scope]
 
         if scope in self._in_doubt:
             await self._fences.join(scope, fence)
 
-    async def _load(self, scope: Scope, epoch: int) -> Bank:
+    async def _load(self, scope: Scope, epoch: int, passing: bool) -> Bank:
+        def make_room(growing: Bank) -> None:
+            if not passing:
+                self._evict(*growing.measure())
+
         self._loads_still_good.add(scope)
         try:
             await self.resolve_doubt(scope)
-            bank = await self._loader.load(scope, epoch, lambda growing: self._evict(*growing.measure()))
+            bank = await self._loader.load(scope, epoch, make_room)
             if scope not in self._loads_still_good:
                 raise TryAgain(RELOADING)
-            if self._over_budget(*bank.measure()):
-                logger.warning("Bank %s alone passes the shard's budget, so it may be reloaded often.", bank.id)
-            self._banks[scope] = bank
+            self._admit(bank, passing)
             # Pinned until those who wait for it have run, or another load could evict it unused.
             bank.users += 1
             asyncio.get_running_loop().call_later(HANDOVER_S, self.release, bank)
@@ -115,16 +135,24 @@ class BankCache:
         finally:
             self._loads_still_good.discard(scope)
 
+    def _admit(self, bank: Bank, passing: bool) -> None:
+        ram_bytes, gpu_bytes = size = bank.measure()
+        if self._over_budget(*size):
+            logger.warning("Bank %s alone passes the shard's budget, so it may be reloaded often.", bank.id)
+        self._banks[bank.scope] = bank
+        if passing:
+            self._banks.move_to_end(bank.scope, last=False)
+            bank.passing = self._over_budget(self.ram_bytes + ram_bytes, self.gpu_bytes + gpu_bytes)
+        if not bank.passing:
+            self._count(bank, size)
+
     async def _tidy(self, bank: Bank) -> None:
         while not bank.discarded and bank.index.vectors.needs_tidying():
             bank.index.vectors.tidy()
             await asyncio.sleep(0)
         if not bank.discarded:
-            self._recount(bank)
-
-    def _recount(self, bank: Bank) -> None:
-        self._count(bank, bank.measure())
-        self._evict(keep=bank)
+            self._count(bank, bank.measure())
+            self._evict(keep=bank)
 
     def _count(self, bank: Bank, size: tuple[int, int]) -> None:
         self.ram_bytes += size[0] - bank.counted_bytes[0]

@@ -1,32 +1,19 @@
-"""The rules of a write: what changes do to one bank, worked out before anything is committed."""
+"""What a write does to one bank, worked out before anything is committed."""
 
-import time
-import uuid
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from serve_app.encoding.vectors import Passages
-from serve_app.errors import NotFound, TryAgain
+from serve_app.filters.fields import references_of
+from serve_app.filters.grammar import REPLACED_BY, TURNS
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Memory
-from serve_app.memories.rows import BankChange, EventRow, EventType, HistoryRow
+from serve_app.memories.records import PLAIN, TAG_FIELDS, Memory
+from serve_app.memories.rows import BankChange, ChangeType, EventRow, HistoryRow, TallyRow
+from serve_app.shard import rules
 from serve_app.shard.bank import Bank
-from serve_app.shard.messages import Add, Remove
-
-
-class Reencode(NamedTuple):
-    text: str
-
-
-class Step(NamedTuple):
-    """One change to one memory, with the vectors that it needs."""
-
-    bank: Bank
-    memory_id: str
-    change: Add | Remove | Reencode
-    passages: Passages | None = None
+from serve_app.shard.changes import Add, Done, Edit, Effect, Rate, Remove, Restore
+from serve_app.shard.steps import Discard, Merge, Reencode, Step
 
 
 class _Entry(NamedTuple):
@@ -35,15 +22,12 @@ class _Entry(NamedTuple):
     """`None` keeps the stored vectors."""
 
 
-def event_row(event_type: EventType, memory_ids: list[str], started_at: float) -> EventRow:
-    return EventRow(uuid.uuid4(), event_type, memory_ids, (time.perf_counter() - started_at) * 1000, now_us())
-
-
 class Draft:
     def __init__(self, bank: Bank) -> None:
         self.bank = bank
         self._entries: dict[str, _Entry | None] = {}
-        self._history: list[HistoryRow] = []
+        self._references: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._history: defaultdict[str, list[HistoryRow]] = defaultdict(list)
         self.events: list[EventRow] = []
         # A version is a time that never repeats, so it also orders statements within the bank.
         self._version = bank.version
@@ -52,46 +36,57 @@ class Draft:
         return bool(self._entries)
 
     def check(self, step: Step) -> None:
-        """Raise if `step` cannot be taken. A request's steps are all checked before any is taken."""
-        if self._current(step.memory_id):
-            return
-        if isinstance(step.change, Remove):
-            raise NotFound("There is no memory with that `memory_id`.")
-        if isinstance(step.change, Add) and step.passages is None:
-            # It was a repeat when it was staged, and has been forgotten since.
-            raise TryAgain("The memories changed during the write; try again.")
+        rules.check(step, self._get(step.memory_id), now_us())
 
-    def take(self, step: Step) -> None:
+    def take(self, step: Step) -> Done:
         self._version = now = max(now_us(), self._version + 1)
-        current = self._current(step.memory_id)
+        memory_id, old = step.memory_id, self._get(step.memory_id)
         match step.change:
-            case Add() if current:
-                self._entries[step.memory_id] = _Entry(replace(current.memory, stated_us=now), current.passages)
+            case Add() as add if old:
+                new = rules.repeated(old, add, step.categories, now)
+                if rules.shows_change(old, new):
+                    self._note("UPDATE", old, new)
+                return self._put(new, None, "repeated")
             case Add() as add:
-                created = now if add.timestamp_us is None else add.timestamp_us
-                entities = add.agent_id, add.app_id, add.run_id
-                memory = Memory(step.memory_id, add.text, add.kind, add.metadata_json, *entities, created, now, now)
-                self._entries[step.memory_id] = _Entry(memory, step.passages)
-                self._history.append(HistoryRow(step.memory_id, "ADD", now))
-            case Remove() if current:
-                self._entries[step.memory_id] = None
-                self._history.append(HistoryRow(step.memory_id, "DELETE", now))
-            case Reencode(text) if current and current.memory.text == text:
-                self._entries[step.memory_id] = _Entry(current.memory, step.passages)
+                return self._revise(None, rules.added(memory_id, add, step.categories, now), step.passages)
+            case Restore() as restore if rules.supersedes(restore, old):
+                return self._revise(old, rules.restored(memory_id, restore, step.categories, now), step.passages)
+            case Edit() as edit if old:
+                return self._revise(old, rules.edited(old, edit, step.categories, now), step.passages)
+            case Rate(feedback=feedback, reason=reason) if old:
+                return self._put(rules.with_traits(old, feedback=feedback, feedback_reason=reason), None, "updated")
+            case Remove() if old:
+                return self._remove(old, traceless=False)
+            case Discard(traceless) if old:
+                return self._remove(old, traceless)
+            case Merge(duplicate, survivor) if old == duplicate and self._get(survivor.id) == survivor:
+                return self._put(rules.with_traits(duplicate, replaced_by=survivor.id), None, "updated")
+            case Reencode(text) if old and old.text == text:
+                return self._put(old, step.passages, "updated")
+        return Done(memory_id, "unchanged", old)
 
     async def seal(self, encoder_id: str) -> BankChange:
         bank = self.bank
         change = BankChange.of(bank.id, bank.scope, bank.epoch, bank.version, self._version)
-        change.history, change.events = self._history, self.events
+        change.history, change.events = [row for rows in self._history.values() for row in rows], self.events
         if not bank.version:
             change.wrapped_key = bank.envelope.wrapped_key
+        tallies: Counter[tuple[str, str]] = Counter()
+        renewed = 0
         async for memory_id, entry in paced(self._entries.items()):
-            if self._replaces_vectors(memory_id, entry):
-                change.removals.append(memory_id)
+            stored = bank.index.get(memory_id)
+            if stored:
+                _count_tags(tallies, stored, -1)
+                renewed += memory_id in bank.outdated and (entry is None or entry.passages is not None)
             if entry:
-                rows = change.edits if entry.passages is None else change.puts
+                _count_tags(tallies, entry.memory, 1)
+                rows = change.edits if stored else change.puts
                 rows.append(bank.envelope.seal(entry.memory, encoder_id, entry.passages))
-        if len(bank.outdated.intersection(change.removals)) == len(bank.outdated):
+            elif stored:
+                change.removals.append(memory_id)
+        change.growth = len(change.puts) - len(change.removals)
+        change.tallies = [TallyRow(*tag, growth) for tag, growth in tallies.items() if growth]
+        if renewed == len(bank.outdated):
             change.encoder = encoder_id
         return change
 
@@ -100,22 +95,70 @@ class Draft:
         bank = self.bank
         async with bank.index_lock:
             async for memory_id, entry in paced(self._entries.items()):
-                if self._replaces_vectors(memory_id, entry):
+                if entry and entry.passages is None:
+                    bank.index.edit(entry.memory)
+                    continue
+                if bank.index.get(memory_id):
                     bank.index.remove(memory_id)
                     bank.outdated.discard(memory_id)
-                if entry is None:
-                    continue
-                if entry.passages is None:
-                    bank.index.edit(entry.memory)
-                else:
+                if entry and entry.passages:
                     bank.index.add(entry.memory, entry.passages)
             bank.version = self._version
 
-    def _current(self, memory_id: str) -> _Entry | None:
+    def _get(self, memory_id: str) -> Memory | None:
         if memory_id in self._entries:
-            return self._entries[memory_id]
-        memory = self.bank.index.get(memory_id)
-        return None if memory is None else _Entry(memory, None)
+            entry = self._entries[memory_id]
+            return entry.memory if entry else None
+        return self.bank.index.get(memory_id)
 
-    def _replaces_vectors(self, memory_id: str, entry: _Entry | None) -> bool:
-        return (entry is None or entry.passages is not None) and self.bank.index.get(memory_id) is not None
+    def _put(self, memory: Memory, passages: Passages | None, effect: Effect) -> Done:
+        earlier = self._entries.get(memory.id)
+        self._entries[memory.id] = _Entry(memory, passages or (earlier.passages if earlier else None))
+        if memory.traits is not PLAIN:
+            for reference in references_of(memory.traits):
+                self._references[reference].add(memory.id)
+        return Done(memory.id, effect, memory)
+
+    def _revise(self, old: Memory | None, new: Memory, passages: Passages | None) -> Done:
+        if old and old.text != new.text:
+            self._forget_turns(old)
+        self._note("UPDATE" if old else "ADD", old, new)
+        return self._put(new, passages, "updated" if old else "created")
+
+    def _remove(self, memory: Memory, traceless: bool) -> Done:
+        doomed, removed = {memory.id: memory}, 0
+        while doomed:
+            _, gone = doomed.popitem()
+            self._entries[gone.id], removed = None, removed + 1
+            self._forget_turns(gone)
+            history = self._history[gone.id]
+            for row in history:
+                row.sealed_content, row.traceless = None, row.traceless or traceless
+            history.append(HistoryRow(gone.id, "DELETE", self._version, *gone.tags, traceless=traceless))
+            doomed |= self._referring(REPLACED_BY, gone.id)
+        return Done(memory.id, "deleted", linked=removed - 1)
+
+    def _forget_turns(self, memory: Memory) -> None:
+        """Other memories may keep its text, or the reply that quotes it, as a turn next to their own."""
+        turns = {memory.text, *memory.traits.after}
+        for turn in turns:
+            for other in self._referring(TURNS, turn).values():
+                if other.id != memory.id:
+                    self._put(rules.without_turns(other, turns), None, "updated")
+
+    def _referring(self, field: str, text: str) -> dict[str, Memory]:
+        """Each reference is followed once, and is then gone."""
+        stored = [memory.id for memory in self.bank.index.fields.holding(field, text) if memory.id not in self._entries]
+        memories = filter(None, map(self._get, [*stored, *self._references.pop((field, text), ())]))
+        return {memory.id: memory for memory in memories if (field, text) in references_of(memory.traits)}
+
+    def _note(self, event: ChangeType, old: Memory | None, new: Memory) -> None:
+        past = self.bank.envelope.seal_past(old, self._version) if old else None
+        categorized = bool(new.traits.categories) and not (old and old.traits.categories == new.traits.categories)
+        self._history[new.id].append(HistoryRow(new.id, event, self._version, *new.tags, past, categorized))
+
+
+def _count_tags(tallies: Counter[tuple[str, str]], memory: Memory, growth: int) -> None:
+    for field, name in zip(TAG_FIELDS, memory.tags, strict=True):
+        if name:
+            tallies[field, name] += growth

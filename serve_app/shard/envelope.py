@@ -3,17 +3,19 @@
 from uuid import UUID
 
 import msgspec
+from msgspec.structs import replace
 
 from serve_app.crypto.sealing import Sealer, new_key
 from serve_app.encoding.vectors import Passages
-from serve_app.memories.records import Kind, Memory
+from serve_app.memories.records import PLAIN, Kind, Memory, Traits
 from serve_app.memories.rows import SealedMemory
 
 
-class _Content(msgspec.Struct, gc=False):
+class _Content(msgspec.Struct, omit_defaults=True, gc=False):
     text: str
     kind: Kind
     metadata_json: str
+    traits: Traits | None = None
 
 
 _encode_content = msgspec.msgpack.Encoder().encode
@@ -28,25 +30,17 @@ class Envelope:
         self._sealer = Sealer(tenant.open(self.wrapped_key, f"bank:{self._bank}"))
 
     def seal(self, memory: Memory, encoder_id: str, passages: Passages | None) -> SealedMemory:
-        content = _encode_content(_Content(memory.text, memory.kind, memory.metadata_json))
-        row = SealedMemory(
-            memory.id,
-            memory.agent_id,
-            memory.app_id,
-            memory.run_id,
-            memory.created_us,
-            memory.updated_us,
-            memory.stated_us,
-            self._sealer.seal(content, f"content:{self._bank}:{memory.id}"),
-        )
+        content = self._seal_content(memory, memory.traits, f"content:{self._bank}:{memory.id}")
+        row = SealedMemory(memory.id, *memory.tags, memory.created_us, memory.updated_us, memory.stated_us, content)
+        row.hidden_us = memory.traits.hidden_us
         if passages is not None:
             row.encoder = encoder_id
             row.sealed_vectors = self._sealer.seal(passages.to_bytes(), self._vectors_context(row))
         return row
 
-    def open(self, row: SealedMemory) -> tuple[Memory, Passages]:
+    def open(self, row: SealedMemory) -> Memory:
         content = _decode_content(self._sealer.open(row.sealed_content, f"content:{self._bank}:{row.id}"))
-        memory = Memory(
+        return Memory(
             row.id,
             content.text,
             content.kind,
@@ -57,8 +51,24 @@ class Envelope:
             row.created_us,
             row.updated_us,
             row.stated_us,
+            content.traits or PLAIN,
         )
-        return memory, Passages.from_bytes(self._sealer.open(row.sealed_vectors, self._vectors_context(row)))
+
+    def open_vectors(self, row: SealedMemory) -> Passages:
+        return Passages.from_bytes(self._sealer.open(row.sealed_vectors, self._vectors_context(row)))
+
+    def seal_past(self, memory: Memory, replaced_us: int) -> bytes:
+        """Without the turns around it and its feedback, which a later deletion could not reach here."""
+        traits = Traits(memory.traits.categories, role=memory.traits.role)
+        return self._seal_content(memory, traits, f"past:{self._bank}:{memory.id}:{replaced_us}")
+
+    def open_past(self, later: Memory, replaced_us: int, sealed: bytes) -> Memory:
+        past = _decode_content(self._sealer.open(sealed, f"past:{self._bank}:{later.id}:{replaced_us}"))
+        return replace(later, text=past.text, metadata_json=past.metadata_json, traits=past.traits or PLAIN)
+
+    def _seal_content(self, memory: Memory, traits: Traits, context: str) -> bytes:
+        content = _Content(memory.text, memory.kind, memory.metadata_json, None if traits == PLAIN else traits)
+        return self._sealer.seal(_encode_content(content), context)
 
     def _vectors_context(self, row: SealedMemory) -> str:
         return f"vectors:{self._bank}:{row.id}:{row.encoder}"

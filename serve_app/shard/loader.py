@@ -37,7 +37,8 @@ class BankLoader:
             stored = await self._repository.read_bank(scope.tenant_id, bank_id)
         tenant = self._vault.tenant_sealer(scope.tenant_id, stored.wrapped_tenant_key)
         envelope = Envelope(tenant, bank_id, stored.wrapped_key)
-        bank = Bank(scope, bank_id, epoch, stored.version, envelope, SearchIndex(scope.user_id, self._new_store()))
+        index = SearchIndex(scope.user_id, self._new_store())
+        bank = Bank(scope, scope.partition, bank_id, epoch, stored.version, envelope, index)
         last, more = None, bool(stored.version)
         while more:
             async with self._turns:
@@ -52,7 +53,7 @@ class BankLoader:
         return bank
 
     def _index(self, bank: Bank, row: SealedMemory) -> None:
-        memory, passages = bank.envelope.open(row)
+        memory, passages = bank.envelope.open(row), bank.envelope.open_vectors(row)
         manifest = self._model.manifest
         if row.encoder != manifest.encoder_id:
             bank.outdated.add(memory.id)

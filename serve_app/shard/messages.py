@@ -4,63 +4,110 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from serve_app.filters.grammar import Filter
-from serve_app.memories.records import Kind, Reach, Scope
+from serve_app.filters.grammar import View
+from serve_app.memories.records import Memory, Position, Reach, Record, Scope
+from serve_app.memories.rows import ChangeType
+from serve_app.search.census import Census
+from serve_app.shard.changes import Cause, Change, Taxonomy
 
 
 class _Message(Struct, frozen=True, tag=True, array_like=True):
     pass
 
 
-class Add(_Message, frozen=True):
+class Read(_Message, frozen=True):
+    """Changes nothing, so it may be sent again."""
+
+
+class BankRef(Struct, frozen=True, array_like=True, gc=False):
     scope: Scope
-    text: str
-    kind: Kind = "memory"
-    metadata_json: str = "{}"
-    agent_id: str | None = None
-    app_id: str | None = None
-    run_id: str | None = None
-    timestamp_us: int | None = None
+    partition: int
+    size: int
 
 
-class Remove(_Message, frozen=True):
-    scope: Scope
-    memory_id: str
+# To the shard that owns the banks.
 
 
-Change: TypeAlias = Add | Remove
-
-
-class Search(_Message, frozen=True):
+class Search(Read, frozen=True):
     """Answered with hits, best first."""
 
     scope: Scope
     query: str
     top_k: int
-    condition: Filter | None = None
+    view: View
+
+
+class Survey(Read, frozen=True):
+    """First step of a search over several shards. Answered with a census."""
+
+    banks: list[BankRef]
+    query: str
+
+
+class SearchAcross(Read, frozen=True):
+    banks: list[BankRef]
+    query: str
+    top_k: int
+    view: View
+    census: Census | None
+
+
+class Newest(Read, frozen=True):
+    """Answered with the number of memories in the view, and the positions of the first `count`."""
+
+    banks: list[BankRef]
+    view: View
+    count: int
+    before: Position | None
 
 
 class Write(_Message, frozen=True):
-    """Make all the changes or none. Answered with the id of each change's memory."""
+    """Make all the changes or none. Answered with a `Done` for each, which has its memory if `echo` is set."""
 
     changes: list[Change]
+    cause: Cause | None
+    taxonomies: dict[str, Taxonomy] = {}
+    """By project id."""
+    echo: bool = False
 
 
 class Purge(_Message, frozen=True):
-    """Erase one user's banks. Answered with the number of memories that they held."""
+    """Empty these users' banks without loading them. Answered with the number of memories that they held."""
 
     reach: Reach
+    user_ids: list[str]
+    cause: Cause
+    traceless: bool
+    """History and the banks' keys go too."""
+
+
+class Sweep(_Message, frozen=True):
+    """Remove what is in the view. Answered with the number of memories that that was."""
+
+    banks: list[BankRef]
+    view: View
+    cause: Cause
+    traceless: bool
+
+
+class Consolidate(_Message, frozen=True):
+    """Answered with how many memories were merged away, and how many remain."""
+
+    banks: list[BankRef]
+    view: View
+    threshold: float
+    cause: Cause
 
 
 class Stage(_Message, frozen=True):
     """First step of a write over several shards: encode, but lock nothing."""
 
     transaction: str
-    changes: list[Change]
+    write: Write
 
 
 class Hold(_Message, frozen=True):
-    """Second step: lock the banks. Answered with the memories' ids and the rows to commit."""
+    """Second step: lock the banks. Answered with what will have been done, and the rows to commit."""
 
     transaction: str
 
@@ -72,4 +119,76 @@ class Finish(_Message, frozen=True):
     committed: bool | None
 
 
-Request: TypeAlias = Search | Write | Purge | Stage | Hold | Finish
+# To any shard, which answers from Postgres and loads no bank.
+
+
+class FindBanks(Read, frozen=True):
+    """The banks that hold memories, of any of `user_ids` and with any of `tags`, where those are given."""
+
+    reach: Reach
+    user_ids: list[str] | None = None
+    tags: list[tuple[str, str]] | None = None
+    with_empty: bool = False
+
+
+class FindProjects(Read, frozen=True):
+    """Answered with the reach of each project that holds memories."""
+
+    reach: Reach
+
+
+class Fetch(Read, frozen=True):
+    """Answered with the records that exist, in the order asked for."""
+
+    reach: Reach
+    memory_ids: list[str]
+
+
+class Locate(Read, frozen=True):
+    """Answered with the scope of each memory that exists, by id."""
+
+    reach: Reach
+    memory_ids: list[str]
+
+
+class ReadHistory(Read, frozen=True):
+    reach: Reach
+    memory_id: str
+
+
+class Revision(Struct, array_like=True):
+    """An entry of a memory's history, with what it said afterwards. Nothing is said of a deleted one."""
+
+    event: ChangeType
+    created_us: int
+    scope: Scope
+    after: Memory | None
+
+
+class Count(Read, frozen=True):
+    """How many memories a project or one bank holds."""
+
+    reach: Reach
+    with_hidden: bool
+
+
+class ReadRows(Read, frozen=True):
+    """Read `limit` memories of a project or one bank, in a list's order, and keep those in the view."""
+
+    reach: Reach
+    view: View
+    limit: int
+    offset: int = 0
+    before: Position | None = None
+    stored_by_us: int | None = None
+
+
+class RowsRead(Struct, array_like=True):
+    records: list[Record]
+    last: Position | None
+    """Where to go on from; `None` at the end."""
+
+
+BankRequest: TypeAlias = Search | Survey | SearchAcross | Newest | Write | Purge | Sweep | Consolidate
+StoreRequest: TypeAlias = FindBanks | FindProjects | Fetch | Locate | ReadHistory | Count | ReadRows
+Request: TypeAlias = BankRequest | StoreRequest | Stage | Hold | Finish

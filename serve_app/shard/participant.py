@@ -3,45 +3,49 @@
 import asyncio
 from typing import Any
 
-from serve_app.errors import TryAgain, Unavailable
+from serve_app.errors import RetentiveError, TryAgain, Unavailable
 from serve_app.kit.tasks import spawn
 from serve_app.link.server import Hangup
 from serve_app.memories.rows import BankChange
-from serve_app.shard.messages import Change
+from serve_app.shard.changes import Done, reply_of
+from serve_app.shard.messages import Write
 from serve_app.shard.staging import Stager
-from serve_app.shard.writer import NotCommitted, Writer
+from serve_app.shard.writer import NotCommitted, Outcome, Writer
 
 STAGED_TIMEOUT_S = 1800
 """Long, since the other shards may still be encoding, and nothing is locked."""
 HELD_TIMEOUT_S = 30
 
-Held = tuple[list[str], list[BankChange]]
+Held = tuple[list[Done], list[BankChange]]
 
 
 class _Transaction:
-    def __init__(self, stager: Stager, writer: Writer, changes: list[Change], hangup: Hangup) -> None:
+    def __init__(self, stager: Stager, writer: Writer, write: Write, hangup: Hangup) -> None:
         new_future = asyncio.get_running_loop().create_future
         self.staged: asyncio.Future[None] = new_future()
         self.hold_asked: asyncio.Future[None] = new_future()
         self.held: asyncio.Future[Held] = new_future()
         self.verdict: asyncio.Future[bool | None] = new_future()
         self._hangup = hangup
-        self.task = spawn(self._run(stager, writer, changes))
+        self.task = spawn(self._run(stager, writer, write))
 
     async def reach(self, stage: asyncio.Future[Any]) -> None:
         await asyncio.wait([stage, self.task], return_when=asyncio.FIRST_COMPLETED)
         if not stage.done():
             raise self.task.exception() or TryAgain("The write was given up; try again.")
 
-    async def _run(self, stager: Stager, writer: Writer, changes: list[Change]) -> None:
-        async with stager.stage(changes) as job:
+    async def _run(self, stager: Stager, writer: Writer, write: Write) -> None:
+        async with stager.stage(write) as job:
             self.staged.set_result(None)
             await self._wait(self.hold_asked, STAGED_TIMEOUT_S)
             if not self.hold_asked.done():
                 return
 
-            async def await_commit(rows: list[BankChange]) -> None:
-                self.held.set_result(([step.memory_id for step in job.steps], rows))
+            async def await_commit(rows: list[BankChange], outcomes: list[Outcome]) -> None:
+                [outcome] = outcomes
+                if isinstance(outcome, RetentiveError):
+                    return
+                self.held.set_result((reply_of(outcome, write.echo), rows))
                 await self._wait(self.verdict, HELD_TIMEOUT_S)
                 committed = self.verdict.result() if self.verdict.done() else None
                 if committed is None:
@@ -64,8 +68,8 @@ class Participant:
         self._writer = writer
         self._transactions: dict[str, _Transaction] = {}
 
-    async def stage(self, name: str, changes: list[Change], hangup: Hangup) -> None:
-        transaction = self._transactions[name] = _Transaction(self._stager, self._writer, changes, hangup)
+    async def stage(self, name: str, write: Write, hangup: Hangup) -> None:
+        transaction = self._transactions[name] = _Transaction(self._stager, self._writer, write, hangup)
         transaction.task.add_done_callback(lambda _: self._transactions.pop(name))
         await transaction.reach(transaction.staged)
 

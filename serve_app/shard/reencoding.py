@@ -9,9 +9,9 @@ from serve_app.kit.faults import logger, reportable
 from serve_app.memories.records import Scope
 from serve_app.memories.repository import MemoryRepository
 from serve_app.shard.cache import BankCache
-from serve_app.shard.draft import Reencode, Step
 from serve_app.shard.leases import LeaseKeeper
-from serve_app.shard.writer import Job, Writer
+from serve_app.shard.steps import Job, Reencode, Step
+from serve_app.shard.writer import Writer
 
 MEMORIES_PER_COMMIT = 128
 RETRY_S = 2.0
@@ -65,6 +65,6 @@ class Reencoder:
                     Step(bank, memory.id, Reencode(memory.text), passages)
                     for memory, passages in zip(memories, encoded, strict=True)
                 ]
-                await self._writer.write(Job(steps, time.perf_counter()))
+                await self._writer.write(Job(steps, None, time.perf_counter()))
         finally:
             self._cache.release(bank)

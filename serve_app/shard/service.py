@@ -4,6 +4,7 @@ import asyncio
 
 import msgspec
 
+from serve_app.archive.service import Archive
 from serve_app.crypto.vault import Vault
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.encoding.encoder import TextEncoder
@@ -13,13 +14,28 @@ from serve_app.link.server import Hangup, LinkServer
 from serve_app.memories.repository import MemoryRepository
 from serve_app.settings import Settings
 from serve_app.shard.cache import BankCache
+from serve_app.shard.changes import reply_of
 from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.loader import BankLoader
-from serve_app.shard.messages import Finish, Hold, Purge, Request, Search, Stage, Write
+from serve_app.shard.messages import (
+    Consolidate,
+    Finish,
+    Hold,
+    Newest,
+    Purge,
+    Request,
+    Search,
+    SearchAcross,
+    Stage,
+    Survey,
+    Sweep,
+    Write,
+)
 from serve_app.shard.participant import Participant
 from serve_app.shard.reencoding import Reencoder
 from serve_app.shard.searcher import Searcher
 from serve_app.shard.staging import Stager
+from serve_app.shard.sweeper import Sweeper
 from serve_app.shard.writer import Writer
 from serve_app.storage.database import Database
 
@@ -38,6 +54,8 @@ class ShardService:
         self._writer = Writer(self.cache, repository, self.leases, vault, dispatcher.encoder_id)
         self._stager = Stager(self.cache, dispatcher, vault)
         self._searcher = Searcher(self.cache, dispatcher)
+        self._sweeper = Sweeper(self.cache, self._writer)
+        self._archive = Archive(self._database, vault)
         self._participant = Participant(self._stager, self._writer)
         self._reencoder = Reencoder(self.cache, self._writer, dispatcher, repository, self.leases)
         self._link = LinkServer(self._handle)
@@ -74,16 +92,27 @@ class ShardService:
         match request:
             case Search():
                 return await self._searcher.search(request)
-            case Write(changes):
-                async with self._stager.stage(changes) as job:
-                    await self._writer.write(job)
-                return [step.memory_id for step in job.steps]
-            case Purge(reach):
-                return await self._writer.purge(reach)
+            case Write():
+                async with self._stager.stage(request) as job:
+                    return reply_of(await self._writer.write(job), request.echo)
+            case Survey():
+                return await self._searcher.survey(request)
+            case SearchAcross():
+                return await self._searcher.search_across(request)
+            case Newest():
+                return await self._searcher.newest(request)
+            case Purge():
+                return await self._writer.purge(request)
+            case Sweep():
+                return await self._sweeper.sweep(request)
+            case Consolidate():
+                return await self._sweeper.consolidate(request)
             case Hold(transaction):
                 return await self._participant.hold(transaction)
-            case Stage(transaction, changes):
-                await self._participant.stage(transaction, changes, hangup)
+            case Stage(transaction, write):
+                await self._participant.stage(transaction, write, hangup)
             case Finish(transaction, committed):
                 await self._participant.finish(transaction, committed)
+            case _:
+                return await self._archive.answer(request)
         return None

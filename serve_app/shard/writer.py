@@ -2,10 +2,8 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from serve_app.crypto.vault import Vault
@@ -13,33 +11,29 @@ from serve_app.errors import RetentiveError
 from serve_app.kit.batching import Batcher
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Reach, Scope, partition_of
+from serve_app.memories.records import Scope, partition_of
 from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange, EventType
+from serve_app.memories.rows import BankChange
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
-from serve_app.shard.draft import Draft, Step, event_row
+from serve_app.shard.changes import Done
+from serve_app.shard.draft import Draft
 from serve_app.shard.identity import bank_id_of
 from serve_app.shard.leases import LeaseKeeper
-from serve_app.shard.messages import Add, Remove
+from serve_app.shard.messages import Purge
+from serve_app.shard.steps import Discard, Job, Merge, event_row
 
 MAX_GROUP = 128
 MAX_SHARED_STEPS = 16
 """A larger write commits on a connection of its own, so that small ones do not wait behind it."""
-_EVENT_TYPES: dict[type, EventType] = {Add: "ADD", Remove: "DELETE"}
+PURGED_USERS_PER_COMMIT = 200
 
-Commit = Callable[[list[BankChange]], Awaitable[None]]
+Outcome = list[Done] | RetentiveError
+Commit = Callable[[list[BankChange], list[Outcome]], Awaitable[None]]
 
 
 class NotCommitted(Exception):
     """Raised by a `Commit` that was never attempted, which leaves the banks as they are."""
-
-
-class Job(NamedTuple):
-    """One request's steps, which happen together or not at all."""
-
-    steps: list[Step]
-    started_at: float
 
 
 class Writer:
@@ -57,63 +51,68 @@ class Writer:
         self._vault = vault
         self._encoder_id = encoder_id
         self._gates: WeakValueDictionary[Scope, asyncio.Lock] = WeakValueDictionary()
-        self._by_bank: Batcher[Bank, Job, None] = Batcher(self._write_group, MAX_GROUP)
+        self._by_bank: Batcher[Bank, Job, list[Done]] = Batcher(self._write_group, MAX_GROUP)
         self._statements: Batcher[None, list[BankChange], None] = Batcher(self._commit_group, MAX_GROUP)
 
-    async def write(self, job: Job) -> None:
+    async def write(self, job: Job) -> list[Done]:
         bank = job.steps[0].bank
         if len(job.steps) <= MAX_SHARED_STEPS and all(step.bank is bank for step in job.steps):
-            await self._by_bank.submit(bank, job)
-        else:
-            await self.write_through(job, self._repository.commit)
+            return await self._by_bank.submit(bank, job)
+        return await self.write_through(job, lambda changes, _: self._repository.commit(changes))
 
-    async def write_through(self, job: Job, commit: Commit) -> None:
-        [refusal] = await self._transact([job], commit)
-        if refusal:
-            raise refusal
+    async def write_through(self, job: Job, commit: Commit) -> list[Done]:
+        [outcome] = await self._transact([job], commit)
+        if isinstance(outcome, RetentiveError):
+            raise outcome
+        return outcome
 
-    async def purge(self, reach: Reach) -> int:
-        """Erase a user's banks and their keys, without loading them."""
-        started_at = time.perf_counter()
-        assert reach.user_id is not None
-        partition = partition_of(reach.tenant_id, reach.user_id)
-        epoch = self._leases.epoch_of(partition)
-        for scope in filter(reach.covers, self._cache.scopes_in_doubt()):
-            await self._cache.resolve_doubt(scope)
-        scopes = await self._repository.banks_of_user(reach)
-        changes, erased = [], 0
-        async with self._hold(scopes):
-            for scope in scopes:
-                bank_id = bank_id_of(self._vault, scope)
-                version, size = await self._repository.version_and_size(bank_id)
-                if version:
-                    change = BankChange.of(bank_id, scope, epoch, version, max(now_us(), version + 1))
-                    change.purge, change.events = True, [event_row("DELETE", [], started_at)]
-                    changes.append(change)
-                    erased += size
-            await self._commit(changes, self._repository.commit)
-            for scope in scopes:
-                self._cache.discard(scope)
+    async def purge(self, request: Purge) -> int:
+        started_at, erased = time.perf_counter(), 0
+        for start in range(0, len(request.user_ids), PURGED_USERS_PER_COMMIT):
+            erased += await self._purge(request, request.user_ids[start : start + PURGED_USERS_PER_COMMIT], started_at)
         return erased
 
-    async def _write_group(self, _: Bank, jobs: list[Job]) -> Sequence[Exception | None]:
-        return await self._transact(jobs, lambda changes: self._statements.submit(None, changes))
+    async def _purge(self, request: Purge, user_ids: list[str], started_at: float) -> int:
+        reach = request.reach
+        epochs = {user_id: self._leases.epoch_of(partition_of(reach.tenant_id, user_id)) for user_id in user_ids}
+        for scope in self._cache.scopes_in_doubt():
+            if reach.covers(scope) and scope.user_id in epochs:
+                await self._cache.resolve_doubt(scope)
+        scopes = await self._repository.banks_of_users(reach, user_ids)
+        banks = {bank_id_of(self._vault, scope): scope for scope in scopes}
+        changes = []
+        async with self._hold(scopes):
+            for bank_id, version, size in await self._repository.versions_and_sizes(list(banks)):
+                scope = banks[bank_id]
+                change = BankChange.of(bank_id, scope, epochs[scope.user_id], version, max(now_us(), version + 1))
+                change.erase, change.growth = "bank" if request.traceless else "memories", -size
+                changes.append(change)
+            if changes:
+                changes[0].events = [event_row(request.cause, changes[0], [], started_at)]
+                await self._commit(changes, self._repository.commit(changes))
+            for scope in scopes:
+                self._cache.discard(scope)
+        return -sum(change.growth for change in changes)
+
+    async def _write_group(self, _: Bank, jobs: list[Job]) -> Sequence[Outcome]:
+        return await self._transact(jobs, lambda changes, _: self._statements.submit(None, changes))
 
     async def _commit_group(self, _: None, groups: list[list[BankChange]]) -> list[None]:
         if changes := [change for group in groups for change in group]:
             await self._repository.commit(changes)
         return [None] * len(groups)
 
-    async def _transact(self, jobs: list[Job], commit: Commit) -> list[RetentiveError | None]:
+    async def _transact(self, jobs: list[Job], commit: Commit) -> list[Outcome]:
         """Commit the jobs that can be done, and return why each other one was refused."""
         banks = {step.bank for job in jobs for step in job.steps}
         async with self._hold({bank.scope for bank in banks}):
             for bank in banks:
                 self._cache.confirm(bank)
             drafts = {bank: Draft(bank) for bank in banks}
-            refusals = [await _plan(job, drafts) for job in jobs]
+            outcomes = [await _plan(job, drafts) for job in jobs]
             changed = list(filter(None, drafts.values()))
-            await self._commit([await draft.seal(self._encoder_id) async for draft in paced(changed)], commit)
+            changes = [await draft.seal(self._encoder_id) async for draft in paced(changed)]
+            await self._commit(changes, commit(changes, outcomes))
             try:
                 async for draft in paced(changed):
                     await draft.apply()
@@ -125,11 +124,11 @@ class Writer:
                 for bank in banks:
                     self._cache.discard(bank.scope)
                 raise
-        return refusals
+        return outcomes
 
-    async def _commit(self, changes: list[BankChange], commit: Commit) -> None:
+    async def _commit(self, changes: list[BankChange], committing: Awaitable[None]) -> None:
         try:
-            await commit(changes)
+            await committing
         except NotCommitted:
             raise
         except BaseException:
@@ -145,17 +144,16 @@ class Writer:
             yield
 
 
-async def _plan(job: Job, drafts: dict[Bank, Draft]) -> RetentiveError | None:
+async def _plan(job: Job, drafts: dict[Bank, Draft]) -> Outcome:
     try:
-        for step in job.steps:
+        async for step in paced(job.steps):
             drafts[step.bank].check(step)
     except RetentiveError as refusal:
         return refusal
-    touched: defaultdict[tuple[Bank, EventType], list[str]] = defaultdict(list)
-    async for step in paced(job.steps):
-        drafts[step.bank].take(step)
-        if event_type := _EVENT_TYPES.get(type(step.change)):
-            touched[step.bank, event_type].append(step.memory_id)
-    for (bank, event_type), memory_ids in touched.items():
-        drafts[bank].events.append(event_row(event_type, memory_ids, job.started_at))
-    return None
+    done = [drafts[step.bank].take(step) async for step in paced(job.steps)]
+    changed = [step for step, each in zip(job.steps, done, strict=True) if each.effect != "unchanged"]
+    if job.cause and changed:
+        # A sweep may touch millions, which the event would have to hold in one row.
+        memory_ids = [step.memory_id for step in changed if not isinstance(step.change, Discard | Merge)]
+        drafts[changed[0].bank].events.append(event_row(job.cause, changed[0].bank, memory_ids, job.started_at))
+    return done

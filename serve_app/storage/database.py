@@ -2,7 +2,7 @@
 
 import re
 import select
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, LiteralString
 
 import psycopg
@@ -26,7 +26,9 @@ _CONNECTION_DEFAULTS = {
 # Plans are cached while tables are small, and statistics hide the one large bank among many small ones.
 # Every statement here has an index that is right at any size.
 _PLANNER = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
-_FENCED, _DEADLOCK = "RT001", "40P01"
+_FENCED, _DEADLOCK, _ID_TAKEN = "RT001", "40P01", "23505"
+
+Parameters = Sequence[object] | Mapping[str, object]
 
 
 def conninfo_of(settings: Settings) -> str:
@@ -66,7 +68,7 @@ class Database:
     async def close(self) -> None:
         await self._pool.close()
 
-    async def run(self, statement: LiteralString, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+    async def run(self, statement: LiteralString, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         try:
             connection = await self._live_connection()
             try:
@@ -75,7 +77,7 @@ class Database:
             finally:
                 await self._pool.putconn(connection)
         except psycopg.Error as error:
-            if error.sqlstate in (_FENCED, _DEADLOCK):
+            if error.sqlstate in (_FENCED, _DEADLOCK, _ID_TAKEN):
                 raise TryAgain("The memories are moving between shards; try again shortly.") from None
             logger.warning("Postgres failed: %s (SQLSTATE %s)", type(error).__name__, error.sqlstate)
             raise Unavailable("The database is not available; try again shortly.") from None

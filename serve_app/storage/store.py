@@ -10,7 +10,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Engine, NullPool, create_engine, text
+from sqlalchemy import Connection, Engine, create_engine, text
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, select
 
@@ -22,6 +22,7 @@ from serve_app.storage.database import conninfo_of
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.tables import Secret
 
+POOLED_CONNECTIONS = 4
 _SETUP_LOCK = 0x52544E56
 
 
@@ -43,9 +44,11 @@ def open_store(settings: Settings, *, may_make_root_key: bool = False) -> Iterat
         engine = create_engine(
             "postgresql+psycopg://",
             creator=lambda: psycopg.connect(conninfo),
-            poolclass=NullPool,
+            pool_size=POOLED_CONNECTIONS,
+            pool_pre_ping=True,
             hide_parameters=True,
         )
+        stack.callback(engine.dispose)
         try:
             store = _prepare(engine, settings, may_make_root_key and settings.standalone)
         except DBAPIError as error:

@@ -1,24 +1,25 @@
-"""Tenants and their keys. A key is stored as its keyed hash."""
+"""The operator's view of all tenants and their keys."""
 
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from sqlalchemy import text
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import Session, col, select
 
 from serve_app.crypto.vault import Vault
 from serve_app.errors import NotFound
+from serve_app.governance.places import register_place
 from serve_app.kit.times import now_us
-from serve_app.memories.records import DEFAULT_ORG
+from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
+from serve_app.metadata.transaction import Transaction
 from serve_app.storage.store import Store
 from serve_app.storage.tables import ApiKey, Tenant
-from serve_app.tenants.schemas import Role
+from serve_app.tenants.keys import issue_key, key_row, revoke_key
+from serve_app.tenants.schemas import Caller, KeyRequest, Role
 from serve_app.tenants.tokens import new_token, token_digest
 
 FIRST_TENANT = "default"
-_HINT_CHARS = 10
 
 
 class TenantRepository:
@@ -26,33 +27,21 @@ class TenantRepository:
         self._engine = store.engine
         self._vault: Vault = store.vault
 
-    def create_key(
-        self,
-        tenant_name: str,
-        role: Role = Role.ADMIN,
-        org_id: str | None = None,
-        project_id: str | None = None,
-        user_id: str | None = None,
-    ) -> str:
+    def create_key(self, tenant_name: str, request: KeyRequest | None = None) -> str:
         """Make a key, and its tenant if need be."""
-        token = new_token("rtv")
         with self._transaction() as session:
-            key = self._key_row(self._ensure_tenant(session, tenant_name), token, role)
-            key.org_id = org_id or (DEFAULT_ORG if project_id else None)
-            key.project_id, key.user_id = project_id, user_id
-            session.add(key)
-        return token
+            return str(issue_key(self._as_admin_of(session, tenant_name), request or KeyRequest(role="ADMIN")).key)
 
     def server_token(self) -> str:
         """The first tenant's key: the only one that can be shown again. Made if there is none in force."""
         with self._transaction() as session:
-            session.connection().execute(text("SELECT FROM keys_version FOR UPDATE"))
+            first_tenant = self._as_admin_of(session, FIRST_TENANT)
             in_force = select(ApiKey).where(col(ApiKey.sealed_token).is_not(None), col(ApiKey.revoked_us).is_(None))
             key = session.exec(in_force).first()
             if key and key.sealed_token:
                 return self._vault.root.open(key.sealed_token, f"token:{key.id}").decode()
             token = new_token("mblk")
-            key = self._key_row(self._ensure_tenant(session, FIRST_TENANT), token, Role.ADMIN)
+            key = key_row(first_tenant, token, Role.ADMIN)
             key.sealed_token = self._vault.root.seal(token.encode(), f"token:{key.id}")
             session.add(key)
             return token
@@ -71,37 +60,30 @@ class TenantRepository:
             key = session.exec(select(ApiKey).where(matches)).first()
             if key is None:
                 raise NotFound("There is no such key. `retentive key list` shows their ids.")
-            key.revoked_us = key.revoked_us or now_us()
-            _invalidate_cached_keys(session)
+            revoke_key(Transaction(session, self._vault, Caller(key.tenant_id)), key.id)
             return key.id
 
     def set_rate_limit(self, tenant_name: str, per_second: float | None) -> None:
         with self._transaction() as session:
-            _tenant_named(session, tenant_name).rate_limit_per_second = per_second
-            _invalidate_cached_keys(session)
+            tenant = _tenant_named(session, tenant_name)
+            tenant.rate_limit_per_second = per_second
+            Transaction(session, self._vault, Caller(tenant.id)).outdate_caches()
 
     @contextmanager
     def _transaction(self) -> Iterator[Session]:
         with Session(self._engine, expire_on_commit=False) as session, session.begin():
             yield session
 
-    def _ensure_tenant(self, session: Session, name: str) -> int:
+    def _as_admin_of(self, session: Session, name: str) -> Transaction:
         tenant_id = secrets.randbits(52)
         new_tenant = insert(Tenant).values(
             id=tenant_id, name=name, wrapped_key=self._vault.new_tenant_key(tenant_id), created_us=now_us()
         )
         session.exec(new_tenant.on_conflict_do_nothing(index_elements=["name"]))
-        return _tenant_named(session, name).id
-
-    def _key_row(self, tenant_id: int, token: str, role: Role) -> ApiKey:
-        return ApiKey(
-            id=f"key_{secrets.token_hex(8)}",
-            tenant_id=tenant_id,
-            digest=token_digest(self._vault, token),
-            hint=token[:_HINT_CHARS],
-            role=role.value,
-            created_us=now_us(),
-        )
+        transaction = Transaction(session, self._vault, Caller(_tenant_named(session, name).id))
+        transaction.govern()
+        register_place(transaction, DEFAULT_ORG, DEFAULT_PROJECT)
+        return transaction
 
 
 def _tenant_named(session: Session, name: str) -> Tenant:
@@ -109,7 +91,3 @@ def _tenant_named(session: Session, name: str) -> Tenant:
     if tenant is None:
         raise NotFound(f"There is no tenant named {name!r}.")
     return tenant
-
-
-def _invalidate_cached_keys(session: Session) -> None:
-    session.connection().execute(text("UPDATE keys_version SET version = version + 1"))

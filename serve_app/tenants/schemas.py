@@ -1,17 +1,30 @@
 """Who is calling, and what their key allows."""
 
+from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from serve_app.errors import Forbidden
-from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT, Reach, Scope
+from serve_app.memories.records import Reach
 
 
 class Role(StrEnum):
     VIEWER = "VIEWER"
     MEMBER = "MEMBER"
     ADMIN = "ADMIN"
+
+    @staticmethod
+    def named(name: str) -> "Role":
+        return Role(_MEM0_ROLES.get(name, name))
+
+    def rank(self) -> int:
+        return list(Role).index(self)
+
+
+_MEM0_ROLES = {"READER": "VIEWER", "OWNER": "ADMIN"}
+ROLE_NAMES = ("MEMBER", "ADMIN", "VIEWER", *_MEM0_ROLES)
 
 
 class Caller(Struct, frozen=True):
@@ -23,10 +36,25 @@ class Caller(Struct, frozen=True):
     project_id: str | None = None
     user_id: str | None = None
     rate_limit_per_second: float | None = None
+    key_id: str = ""
+    member_id: str | None = None
 
     def require_writer(self) -> None:
         if self.role == Role.VIEWER:
             raise Forbidden("This key may only read.")
+
+    def require_no_user_tie(self) -> None:
+        if self.user_id is not None:
+            raise Forbidden("This key is tied to one user, and may only touch that user's memories.")
+
+    def require_admin(self) -> None:
+        self.require_no_user_tie()
+        if self.role != Role.ADMIN:
+            raise Forbidden("Only a key with the role ADMIN may do this.")
+
+    def may_touch(self, org_id: str | None, project_id: str | None) -> bool:
+        """`None` stands for all of them."""
+        return self.org_id in (None, org_id) and self.project_id in (None, project_id)
 
     def reach(self, org_id: str | None, project_id: str | None, user_id: str | None) -> Reach:
         """All that the key may touch, narrowed by the ids that the request names."""
@@ -37,10 +65,32 @@ class Caller(Struct, frozen=True):
             _within("user_id", user_id, self.user_id),
         )
 
-    def scope(self, org_id: str | None, project_id: str | None, user_id: str) -> Scope:
-        """The one bank that a request names."""
-        reach = self.reach(org_id, project_id, user_id)
-        return Scope(self.tenant_id, reach.org_id or DEFAULT_ORG, reach.project_id or DEFAULT_PROJECT, user_id)
+
+class KeyRequest(Struct, forbid_unknown_fields=True):
+    """A misspelt tie would make a wider key than was meant, so unknown fields are refused."""
+
+    name: Annotated[str, Meta(max_length=256)] | None = None
+    role: Annotated[str | None, Meta(description="By default MEMBER, or the member's own.")] = None
+    org_id: str | int | None = None
+    project_id: str | int | None = None
+    user_id: str | int | None = None
+    member: Annotated[str | None, Meta(description="A member's e-mail address.")] = None
+
+
+class Key(Struct):
+    id: str
+    name: str | None
+    hint: str
+    role: str
+    org_id: str | None
+    project_id: str | None
+    user_id: str | None
+    member: str | None
+    status: str
+    created_at: datetime
+    updated_at: datetime
+    key: str | UnsetType = UNSET
+    """Only when it is made."""
 
 
 def _within(field: str, named: str | None, tie: str | None) -> str | None:

@@ -10,8 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serve_app.filters.evaluator import FieldIndex
-from serve_app.filters.grammar import Filter
+from serve_app.filters.analysis import required_tags, simplified
+from serve_app.filters.evaluator import Evaluator
+from serve_app.filters.fields import FieldIndex
+from serve_app.filters.grammar import Filter, View
 from serve_app.filters.parser import parse_filter
 from serve_app.kit.times import as_datetime
 from serve_app.memories.records import Memory
@@ -123,26 +125,29 @@ def matches(record: Memory, source: dict) -> bool:
     return all(holds(*entry) for entry in source.items())
 
 
-def selected(memories: list[Memory], source: dict, removed: int = 0) -> list[int]:
-    index = FieldIndex("ana", memories, {record.id: row for row, record in enumerate(memories)})
-    for row, record in enumerate(memories):
-        index.add(row, record)
+def selected(memories: list[Memory], condition: Filter, removed: int = 0, banks: int = 1) -> list[int]:
+    indexes = [FieldIndex(f"user{bank}" if bank else "ana") for bank in range(banks)]
+    for number, record in enumerate(memories):
+        indexes[number % banks].append(record)
     # The last removed row is filled again, as a bank reuses rows.
-    for row in range(removed + 1):
-        index.remove(row, memories[row])
-    index.add(removed, memories[removed])
-    over_the_link = msgspec.json.decode(msgspec.json.encode(parse_filter(source, DEFAULTS)), type=Filter)
-    return [row for row in asyncio.run(index.select(over_the_link)).nonzero()[0] if row >= removed]
+    for number in range(removed + 1):
+        indexes[number % banks].remove(number // banks)
+    indexes[removed % banks].add(removed // banks, memories[removed])
+    over_the_link = msgspec.json.decode(msgspec.json.encode(condition), type=Filter)
+    return sorted(record.stated_us for _, record in asyncio.run(Evaluator(indexes).matching(View(over_the_link))))
 
 
 @settings(max_examples=500)
-@given(records=st.lists(RECORDS, min_size=4, max_size=12), source=FILTERS, removed=st.integers(0, 3))
-def test_filters_select_what_a_naive_evaluator_does(records: list, source: dict, removed: int) -> None:
+@given(st.lists(RECORDS, min_size=4, max_size=12), FILTERS, st.integers(0, 3), st.integers(1, 3))
+def test_filters_select_what_a_naive_evaluator_does(records: list, source: dict, removed: int, banks: int) -> None:
     memories = [memory(row, *record[:3], agent_id=record[3]) for row, record in enumerate(records)]
+    expected = [row for row in range(removed, len(memories)) if matches(memories[row], source)]
+    condition = parse_filter(source, DEFAULTS)
 
-    assert selected(memories, source, removed) == [
-        row for row in range(removed, len(memories)) if matches(memories[row], source)
-    ]
+    assert selected(memories, condition, removed, banks) == expected
+    assert selected(memories, simplified(condition), removed, banks) == expected
+    if (tags := required_tags(condition)) is not None:
+        assert all(("agent_id", memories[row].agent_id) in tags for row in expected)
 
 
 @pytest.mark.parametrize(
@@ -167,4 +172,4 @@ def test_other_spellings_and_fields(source: dict, rows: list[int]) -> None:
         memory(1, "Second", {"due": "2024-05-02"}),
     ]
 
-    assert selected(memories, source) == rows
+    assert selected(memories, parse_filter(source, DEFAULTS)) == rows

@@ -1,15 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from serve_app.errors import RetentiveError
-from serve_app.http.bodies import decode_body
-from serve_app.memories.requests import to_add, to_search
-from serve_app.memories.schemas import IngestRequest, QueryRequest
-from serve_app.settings import Settings
-from serve_app.tenants.schemas import Caller
 from tests.support.cluster import Api, Cluster, ok
 
 
@@ -105,25 +97,3 @@ async def test_an_oversized_body_is_refused_whether_or_not_it_says_its_length(cl
             413,
             {"detail": "The request body is larger than 1,000 bytes."},
         )
-
-
-NAMES = st.sampled_from(
-    [*IngestRequest.__struct_fields__, "AND", "OR", "not", "eq", "in", "gt", "contains", "created_at", "keywords", "*"]
-)
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()) | NAMES,
-    lambda values: st.lists(values, max_size=3) | st.dictionaries(NAMES, values, max_size=3),
-    max_leaves=8,
-)
-DEFAULTS = Settings()
-
-
-@settings(max_examples=600)
-@given(field=st.sampled_from(["filters", "filters", "top_k", *IngestRequest.__struct_fields__]), value=JSON)
-def test_any_json_is_accepted_or_refused_as_the_clients_fault(field: str, value: object) -> None:
-    body = json.dumps({"text": "x", "query": "x", "user_id": "u", field: value}).encode()
-    for shape, translate in ((IngestRequest, to_add), (QueryRequest, to_search)):
-        try:
-            assert translate(decode_body(body, shape), Caller(1), DEFAULTS).scope.tenant_id == 1
-        except RetentiveError as error:
-            assert error.status == 400

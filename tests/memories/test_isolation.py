@@ -1,20 +1,20 @@
 import asyncio
 import random
 
-from serve_app.tenants.schemas import Role
+from serve_app.tenants.schemas import KeyRequest
 from tests.support.cluster import Api, Cluster, ok
 
 
 async def test_every_route_but_health_refuses_a_missing_or_unknown_key(api: Api, cluster: Cluster) -> None:
     paths = api.app.openapi()["paths"]
     routes = [(method, path) for path, methods in paths.items() for method in methods if path != "/health"]
-    assert len(routes) == 4
+    assert len(routes) > 60
 
     for method, path in routes:
         for authorization in ("", "Bearer", "Bearer rtv_nothing", f"Basic {api.key}", api.key, b"Bearer \xff"):
             body = {"text": "x", "query": "x", "user_id": "ana"}
             response = await api.http.request(method, path, json=body, headers={"Authorization": authorization})
-            assert (response.status_code, list(response.json())) == (401, ["detail"])
+            assert (response.status_code, type(response.json()["detail"])) == (401, str)
     assert cluster.count("memories") == 0
 
 
@@ -42,7 +42,7 @@ async def test_nothing_crosses_users_projects_or_orgs(api: Api) -> None:
 
 
 async def test_ties_supply_defaults_and_bound_every_route(api: Api, cluster: Cluster) -> None:
-    tied = api.with_key(cluster.tenants.create_key("acme", Role.MEMBER, project_id="app", user_id="ana"))
+    tied = api.with_key(cluster.tenants.create_key("acme", KeyRequest(project_id="app", user_id="ana")))
     beyond = [await api.ingest("bob's", "bob", project_id="app"), await api.ingest("elsewhere", "ana")]
 
     stored = ok(await tied.post("ingest", text="mine"))
@@ -64,7 +64,7 @@ async def test_ties_supply_defaults_and_bound_every_route(api: Api, cluster: Clu
 
 
 async def test_a_viewer_only_reads(api: Api, cluster: Cluster) -> None:
-    viewer = api.with_key(cluster.tenants.create_key("acme", Role.VIEWER))
+    viewer = api.with_key(cluster.tenants.create_key("acme", KeyRequest(role="VIEWER")))
     memory_id = await api.ingest("fact")
 
     refused = [

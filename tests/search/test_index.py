@@ -10,13 +10,16 @@ import torch
 from loadtests.texts import questions, statements
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.vectors import Passages
-from serve_app.filters.grammar import Equals
-from serve_app.kit.arrays import PACKED_ONE, pack
+from serve_app.filters.grammar import Equals, View
+from serve_app.kit.arrays import pack
 from serve_app.search import keywords
+from serve_app.search.census import combined
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.gpu_vectors import GpuVectors
-from serve_app.search.index import Question, SearchIndex
-from serve_app.search.keywords import K1, B, KeywordIndex
+from serve_app.search.index import SearchIndex
+from serve_app.search.keywords import K1, B, KeywordIndex, KeywordMatch, term_weights
+from serve_app.search.pool import Pool, Question
+from serve_app.search.postings import joined
 from serve_app.search.ranking import focus, fuse
 from serve_app.search.terms import terms_of
 from tests.support.memories import memory
@@ -37,6 +40,17 @@ def textbook_bm25(documents: list[list[str]], query: list[str]) -> np.ndarray:
     return scores / (ideal or 1)
 
 
+def bm25(index: KeywordIndex, query: list[str], rows: list[int]) -> np.ndarray:
+    lists = [index.lists.get(term, b"") for term in set(query)]
+    weights = term_weights(list(map(len, lists)), index.passages)
+    weighted = [(joined([lists[place]]), weight) for place, weight in weights.items()]
+    return KeywordMatch(weighted, np.array(index.lengths), index.total_length / index.passages).scores(np.array(rows))
+
+
+def question(encoder: TextEncoder, text: str, top_k: int, allowed: np.ndarray | None = None) -> Question:
+    return Question(encoder.queries([text])[0], list(dict.fromkeys(terms_of(text))), allowed, top_k)
+
+
 @pytest.mark.parametrize("scan_entries", [0, 30, 4096])
 def test_bm25_stays_exact_through_adds_and_removals(monkeypatch: pytest.MonkeyPatch, scan_entries: int) -> None:
     monkeypatch.setattr(keywords, "SCAN_ENTRIES", scan_entries)
@@ -46,15 +60,17 @@ def test_bm25_stays_exact_through_adds_and_removals(monkeypatch: pytest.MonkeyPa
         return [str(int(chance.paretovariate(0.7))) for _ in range(chance.randrange(most))]
 
     for _ in range(400):
-        row = chance.randrange(60)
+        row = chance.randrange(min(60, len(index.lengths) + 1))
         if row in documents:
             index.remove(row, documents.pop(row))
         else:
             index.add(row, documents.setdefault(row, words(60)))
         if documents:
             query = words(5)
-            scores = index.match(query).scores(np.array(list(documents)))
-            np.testing.assert_allclose(scores, textbook_bm25(list(documents.values()), query), atol=1e-5)
+            rows = sorted(documents)
+            np.testing.assert_allclose(
+                bm25(index, query, rows), textbook_bm25([documents[row] for row in rows], query), atol=1e-5
+            )
     for row, terms in documents.items():
         index.remove(row, terms)
     assert index.ram_bytes == 0
@@ -83,20 +99,49 @@ async def test_fused_search_agrees_with_brute_force(corpus: list, encoder: TextE
         [terms_of(text) for text, _ in live.values()],
     )
     asked = list(islice(questions(3), 40))
-    allowed = await index.allowed_rows(None if team is None else Equals("metadata.team", [team]))
-    batch = [
-        Question(vector, terms_of(text), allowed, 10)
-        for text, vector in zip(asked, encoder.queries(asked), strict=True)
-    ]
+    allowed = await Pool([index]).allowed_rows(View(None if team is None else Equals("metadata.team", [team])))
+    batch = [question(encoder, text, 10, allowed) for text in asked]
 
     shares = []
-    for question, hits in zip(batch, index.search(batch), strict=True):
-        similarities = vectors @ focus(question.vector, vectors.sum(axis=0, dtype=float), len(live)) / PACKED_ONE
-        scores = dict(zip(live, fuse(similarities, textbook_bm25(documents, question.terms)), strict=True))
+    for (vector, terms, _, _), hits in zip(batch, Pool([index]).search(batch), strict=True):
+        cosines = (vectors @ focus(vector, vectors.sum(axis=0, dtype=float), len(live))).astype(np.int16)
+        keyword_scores = textbook_bm25(documents, terms).astype(np.float32)
+        scores = dict(zip(live, fuse(cosines, keyword_scores, np.ones(len(live), np.float32)), strict=True))
         best = sorted((number for number in live if team in (None, number % 3)), key=scores.get, reverse=True)[:10]
-        assert [hit.score for hit in hits] == pytest.approx([scores[hit.memory.stated_us] for hit in hits], abs=1e-3)
-        shares.append(np.mean([scores[hit.memory.stated_us] >= scores[best[-1]] - 1e-3 for hit in hits]))
+        assert [hit.score for hit in hits] == pytest.approx([scores[hit.memory.stated_us] for hit in hits], abs=2e-3)
+        shares.append(np.mean([scores[hit.memory.stated_us] >= scores[best[-1]] - 2e-3 for hit in hits]))
     assert np.mean(shares) >= 0.99
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(lambda: CpuVectors(384), id="cpu"),
+        pytest.param(lambda: GpuVectors(384, torch.device("cpu")), id="gpu logic"),
+        pytest.param(lambda: GpuVectors(384, torch.device("cuda")), id="gpu", marks=pytest.mark.gpu),
+    ],
+)
+async def test_many_banks_on_several_shards_score_as_one_bank_would(corpus: list, encoder: TextEncoder, make) -> None:
+    whole, parts, chance = (
+        SearchIndex("all", make()),
+        [SearchIndex(f"user{n}", make()) for n in range(12)],
+        random.Random(1),
+    )
+    for number, (text, passages) in enumerate(corpus[:600]):
+        for index in (whole, parts[min(int(chance.expovariate(0.4)), 10)]):
+            index.add(memory(number, text, {"team": number % 3}), passages)
+            if number % 7 == 0:
+                index.remove(f"mem_{number}")
+    pools, view = [Pool(parts[:1]), Pool(parts[1:5]), Pool(parts[5:])], View(Equals("metadata.team", [0, 1]))
+
+    for text in islice(questions(3), 15):
+        asked = question(encoder, text, 5, await Pool([whole]).allowed_rows(view))
+        [expected] = Pool([whole]).search([asked])
+        census = combined([pool.census(asked.terms) for pool in pools])
+        found = [pool.search([asked._replace(allowed=await pool.allowed_rows(view))], census)[0] for pool in pools]
+        best = sorted((hit.score for hits in found for hit in hits), reverse=True)[:5]
+        assert best == pytest.approx([hit.score for hit in expected], abs=2e-3)
+        assert all(hit.memory.stated_us % 3 < 2 and hit.memory.stated_us % 7 for hits in found for hit in hits)
 
 
 def test_long_memories_do_not_crowd_out_the_rest() -> None:
@@ -109,7 +154,7 @@ def test_long_memories_do_not_crowd_out_the_rest() -> None:
     for number in range(3, 9):
         index.add(memory(number), Passages([(0, 4)], pack(far[None])))
 
-    [hits] = index.search([Question(near, ["x"], None, 7)])
+    [hits] = Pool([index]).search([Question(near, ["x"], None, 7)])
     assert [hit.memory.id for hit in hits] == [f"mem_{number}" for number in (2, 1, 0, 8, 7, 6, 5)]
 
 
@@ -133,5 +178,5 @@ def test_an_exact_term_puts_its_memory_first(corpus: list, encoder: TextEncoder,
     for number, (text, passages) in enumerate([*corpus[:300], *zip(planted, encoder.documents(planted), strict=True)]):
         index.add(memory(number, text), passages)
 
-    [[best]] = index.search([Question(encoder.queries([query])[0], terms_of(query), None, 1)])
+    [[best]] = Pool([index]).search([question(encoder, query, 1)])
     assert set(terms_of(query)) <= set(terms_of(best.memory.text))

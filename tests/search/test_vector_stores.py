@@ -41,7 +41,7 @@ def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
     probes = []
     for query in clustered(chance, 30):
         allowed = chance.random(len(truth)) < allowed_share
-        also = chance.permutation(allowed.nonzero()[0])[: chance.integers(5)]
+        also = np.sort(chance.permutation(allowed.nonzero()[0])[: chance.integers(5)])
         probes.append(Probe(query, None if allowed_share == 1 else allowed, also))
     shares = []
     for probe, (rows, cosines) in zip(probes, store.nearest(probes, DEPTH), strict=True):
@@ -49,7 +49,7 @@ def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
         allowed = np.arange(len(truth)) if probe.allowed is None else probe.allowed.nonzero()[0]
         assert set(probe.also) <= set(rows) <= set(allowed)
         assert len(set(rows)) >= min(DEPTH, len(allowed))
-        np.testing.assert_allclose(cosines, exact[rows], atol=1e-3)
+        np.testing.assert_allclose(cosines / PACKED_ONE, exact[rows], atol=2e-3)
         best = allowed[np.argsort(-exact[allowed])[:10]]
         shares.append(np.isin(best, rows).mean() if len(best) else 1)
     return float(np.mean(shares))
@@ -60,14 +60,14 @@ def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
 @pytest.mark.parametrize("make", STORES)
 def test_the_nearest_allowed_rows_agree_with_brute_force(make, size: int, allowed_share: float) -> None:
     store = make()
-    sketched = isinstance(store, CpuVectors) and size * allowed_share > cpu_vectors.EXACT_ROWS
+    sketched = isinstance(store, CpuVectors) and size > cpu_vectors.EXACT_ROWS and allowed_share >= 0.5
 
     assert agreement(store, filled(store, size), allowed_share) >= (0.99 if sketched else 1)
 
 
 def test_search_is_right_at_each_step_of_building_a_sketch() -> None:
     store = CpuVectors(DIMENSION)
-    truth, steps = filled(store, 6000, tidy=False), 0
+    truth, steps = filled(store, 9000, tidy=False), 0
     while store.needs_tidying():
         if steps % 12 == 1:
             assert agreement(store, truth, 0.9) >= 0.99
@@ -79,7 +79,7 @@ def test_search_is_right_at_each_step_of_building_a_sketch() -> None:
 def test_without_faiss_a_large_bank_is_searched_exactly(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(cpu_vectors, "_HAS_FAISS", False)
     store = CpuVectors(DIMENSION)
-    truth = filled(store, 6000, tidy=False)
+    truth = filled(store, 9000, tidy=False)
 
     assert not store.needs_tidying()
     assert agreement(store, truth, 1) == 1

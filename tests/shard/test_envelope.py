@@ -17,12 +17,19 @@ PASSAGES = Passages([(0, 4)], np.arange(8, dtype=np.int16)[None])
 def test_a_row_opens_only_under_its_own_identity() -> None:
     envelope = Envelope(TENANT, BANK, None)
     row = envelope.seal(memory(1), "encoder", PASSAGES)
-    opened, passages = Envelope(TENANT, BANK, envelope.wrapped_key).open(row)
+    reopened = Envelope(TENANT, BANK, envelope.wrapped_key)
+    opened, passages = reopened.open(row), reopened.open_vectors(row)
     assert (opened, passages.to_bytes()) == (memory(1), PASSAGES.to_bytes())
 
-    for change in ({"id": "mem_2"}, {"encoder": "other"}, {"sealed_content": row.sealed_vectors}):
+    for change in (
+        {"id": "mem_2"},
+        {"sealed_content": row.sealed_vectors},
+        {"sealed_content": envelope.seal_past(opened, 0)},
+    ):
         with pytest.raises(InvalidTag):
             envelope.open(replace(row, **change))
+    with pytest.raises(InvalidTag):
+        envelope.open_vectors(replace(row, encoder="other"))
     with pytest.raises(InvalidTag):
         Envelope(TENANT, BANK, None).open(row)
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
 import httpx
 import psycopg
+import uvicorn
 
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import EncoderService
@@ -41,6 +43,52 @@ class Api:
     def with_key(self, key: str) -> "Api":
         return Api(self.app, key)
 
+    def as_mem0_client(self) -> "Api":
+        client = self.with_key(self.key)
+        client.http.headers["Mem0-User-ID"] = ""
+        return client
+
+    async def call(self, method: str, path: str, **body: object) -> Any:
+        return ok(await self.http.request(method, path, json=body or None))
+
+    async def refusal(self, method: str, path: str, **body: object) -> tuple[int, str]:
+        response = await self.http.request(method, path, json=body or None)
+        assert response.status_code >= 400, response.text
+        return response.status_code, response.json()["detail"]
+
+    async def status(self, method: str, path: str, **body: object) -> int:
+        return (await self.http.request(method, path, json=body or None)).status_code
+
+    async def new_key(self, **ties: object) -> "Api":
+        return self.with_key((await self.call("POST", "/api/v1/keys/", **ties))["key"])
+
+    async def add(self, messages: object, **body: object) -> str:
+        """Through Mem0's current route. Returns the first memory's id."""
+        return (await self.call("POST", "/v3/memories/add/", messages=messages, **body))["results"][0]["id"]
+
+    async def get(self, memory_id: str) -> dict[str, Any]:
+        return await self.call("GET", f"/v1/memories/{memory_id}/")
+
+    async def search(self, query: str, version: str = "v2", **body: object) -> list[dict[str, Any]]:
+        found = await self.call("POST", f"/{version}/memories/search/", query=query, output_format="v1.1", **body)
+        return found["results"]
+
+    async def listed(self, version: str = "v2", **body: object) -> list[str]:
+        """The texts, sorted, once a list and a search have been seen to agree on them."""
+        page = await self.call("POST", f"/{version}/memories/?page_size=1000", **body)
+        texts = sorted(memory["memory"] for memory in page["results"])
+        found = await self.search("anything", version, top_k=1000, threshold=0, **body)
+        assert (page["count"], sorted(memory["memory"] for memory in found)) == (len(texts), texts)
+        return texts
+
+    async def exported(self, **body: object) -> list[dict[str, Any]]:
+        export = await self.call("POST", "/v1/exports/", **body)
+        return (await self.call("POST", "/v1/exports/get/", export_id=export["id"]))["data"]["memories"]
+
+    async def entities(self, query: str = "") -> dict[str, int]:
+        page = await self.call("GET", f"/v1/entities/?{query}")
+        return {f"{entity['type']}:{entity['name']}": entity["total_memories"] for entity in page["results"]}
+
     async def post(self, route: str, **body: object) -> httpx.Response:
         return await self.http.post(f"/v1/blink/{route}", json=body)
 
@@ -65,7 +113,7 @@ class Api:
 
 
 def ok(response: httpx.Response) -> Any:
-    assert response.status_code == 200, response.text
+    assert response.status_code in (200, 201), response.text
     return response.json()
 
 
@@ -117,6 +165,15 @@ class Cluster:
         app = build_app(self.settings.model_copy(update=settings), self.vault, self.metadata, "here", lambda: 1)
         await self._stack.enter_async_context(app.router.lifespan_context(app))
         return Api(app, self.tenants.create_key(tenant))
+
+    async def serve(self, api: Api) -> str:
+        """Put an ingress on a loopback port, for clients that need a real socket. Returns its URL."""
+        listener = socket.create_server(("127.0.0.1", 0))
+        server = uvicorn.Server(uvicorn.Config(api.app, lifespan="off", log_config=None))
+        serving = asyncio.create_task(server.serve([listener]))
+        self._stack.push_async_callback(asyncio.wait, [serving])
+        self._stack.callback(setattr, server, "should_exit", True)
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
     def sql(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
         with psycopg.connect(conninfo_of(self.settings), autocommit=True) as connection:

@@ -1,0 +1,56 @@
+"""Finds the memories of one bank that say the same thing, in time that grows with their number."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+import numpy as np
+
+from serve_app.consolidation.gist import gist_of
+from serve_app.kit.arrays import Floats
+from serve_app.kit.pacing import paced
+from serve_app.memories.records import Memory
+from serve_app.search.index import SearchIndex
+from serve_app.shard.identity import canonical_metadata
+
+MAX_SURVIVORS_COMPARED = 16
+_ROUNDING = 1e-4
+
+
+async def duplicates_among(memories: list[Memory], index: SearchIndex, threshold: float) -> list[tuple[Memory, Memory]]:
+    """Each duplicate, with the newer memory that replaces it."""
+    alike = defaultdict(list)
+    async for memory in paced(memories):
+        if not memory.traits.immutable:
+            alike[_what_must_agree(memory)].append(memory)
+    pairs = []
+    async for group in paced(group for group in alike.values() if len(group) > 1):
+        survivors: list[tuple[Memory, Floats]] = []
+        async for memory in paced(sorted(group, key=_said_at, reverse=True)):
+            if index.get(memory.id) is not memory:
+                continue
+            vector = _direction(index, memory)
+            close = (newer for newer, other in survivors if vector @ other >= threshold - _ROUNDING)
+            if survivor := next(close, None):
+                pairs.append((memory, survivor))
+            elif len(survivors) < MAX_SURVIVORS_COMPARED:
+                survivors.append((memory, vector))
+    return pairs
+
+
+def _what_must_agree(memory: Memory) -> Hashable:
+    traits = memory.traits
+    given_categories = () if traits.classified else traits.categories
+    facts = traits.expires_us, traits.role or "user", traits.name, given_categories
+    # Whether it was inferred decides only whether a search by its agent finds it.
+    visibility = bool(memory.agent_id) and traits.inferred
+    return memory.tags, memory.kind, canonical_metadata(memory.metadata_json), facts, visibility, gist_of(memory.text)
+
+
+def _said_at(memory: Memory) -> tuple[int, int]:
+    repeated = memory.stated_us > memory.updated_us
+    return memory.stated_us if repeated else memory.created_us, memory.stated_us
+
+
+def _direction(index: SearchIndex, memory: Memory) -> Floats:
+    total: Floats = index.vectors_of(memory).sum(axis=0, dtype=np.float32)
+    return total / (np.linalg.norm(total) or np.float32(1))

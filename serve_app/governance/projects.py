@@ -1,0 +1,116 @@
+"""An organisation's projects. A deleted one keeps its row, so that it still implies its org."""
+
+import secrets
+from typing import Any
+
+import msgspec
+
+from serve_app.errors import InvalidRequest, needs_extraction_model
+from serve_app.governance.members import dismiss
+from serve_app.governance.places import org_row, project_row, whole_org_row
+from serve_app.governance.schemas import Project, ProjectFields
+from serve_app.kit.times import as_datetime, now_us
+from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
+from serve_app.memories.values import taxonomy_of
+from serve_app.metadata.transaction import Transaction
+from serve_app.shard.changes import Category
+from serve_app.storage.tables import MemberRow, ProjectRow, WebhookRow
+from serve_app.webhooks.repository import discard
+
+ID_PREFIX = "proj_"
+
+
+def create_project(transaction: Transaction, org_id: str, fields: ProjectFields) -> Project:
+    transaction.govern()
+    whole_org_row(transaction, org_id)
+    if fields.name is msgspec.UNSET:
+        raise InvalidRequest("`name` is required.")
+    project_id, tenant_id, now = ID_PREFIX + secrets.token_hex(12), transaction.caller.tenant_id, now_us()
+    row = ProjectRow(
+        tenant_id=tenant_id, id=project_id, org_id=org_id, implies_org=True, created_us=now, updated_us=now
+    )
+    _change(transaction, row, fields)
+    transaction.session.add(row)
+    return _shown(transaction, row)
+
+
+def list_projects(transaction: Transaction, org_id: str) -> list[Project]:
+    org_row(transaction, org_id)
+    rows = transaction.find(ProjectRow, org_id=org_id, deleted_us=None)
+    rows = sorted(rows, key=lambda row: row.id == DEFAULT_PROJECT)
+    return [_shown(transaction, row) for row in rows if transaction.caller.may_touch(org_id, row.id)]
+
+
+def get_project(transaction: Transaction, org_id: str, project_id: str) -> Project:
+    return _shown(transaction, project_row(transaction, org_id, project_id))
+
+
+def update_project(transaction: Transaction, org_id: str, project_id: str, fields: ProjectFields) -> Project:
+    transaction.govern()
+    row = project_row(transaction, org_id, project_id)
+    _change(transaction, row, fields)
+    row.updated_us = now_us()
+    if fields.custom_categories is not msgspec.UNSET:
+        transaction.outdate_caches()
+    return _shown(transaction, row)
+
+
+def delete_project(transaction: Transaction, org_id: str, project_id: str, only_check: bool) -> None:
+    transaction.govern()
+    row = project_row(transaction, org_id, project_id)
+    if (org_id, project_id) == (DEFAULT_ORG, DEFAULT_PROJECT):
+        raise InvalidRequest("The default project cannot be deleted; delete its memories instead.")
+    if not only_check:
+        retire(transaction, row)
+
+
+def retire(transaction: Transaction, row: ProjectRow) -> None:
+    row.deleted_us, row.sealed_content = now_us(), None
+    dismiss(transaction, transaction.find(MemberRow, org_id=row.org_id, project_id=row.id))
+
+    discard(
+        transaction,
+        [hook for hook in transaction.find(WebhookRow, project_id=row.id) if hook.org_id in (row.org_id, None)],
+    )
+    transaction.outdate_caches()
+    if not row.implies_org:
+        transaction.session.delete(row)
+
+
+def implied_org(transaction: Transaction, project_id: str) -> str | None:
+    row = transaction.find_one(ProjectRow, id=project_id, implies_org=True)
+    return row.org_id if row else None
+
+
+def categories_of(transaction: Transaction, org_id: str, project_id: str) -> tuple[Category, ...]:
+    row = transaction.find_one(ProjectRow, id=project_id, org_id=org_id)
+    return taxonomy_of(_content(transaction, row).get("custom_categories")) if row else ()
+
+
+def _change(transaction: Transaction, row: ProjectRow, fields: ProjectFields) -> None:
+    given = msgspec.to_builtins(fields)
+    taxonomy_of(given.get("custom_categories"))
+    for field in ("inclusion_prompt", "exclusion_prompt"):
+        if given.get(field):
+            raise needs_extraction_model(field)
+    row.sealed_content = transaction.seal(_content(transaction, row) | given, _context(row))
+
+
+def _content(transaction: Transaction, row: ProjectRow) -> dict[str, Any]:
+    return transaction.open(row.sealed_content, _context(row), dict[str, Any]) if row.sealed_content else {}
+
+
+def _context(row: ProjectRow) -> str:
+    return f"project:{row.org_id!r}:{row.id!r}"
+
+
+def _shown(transaction: Transaction, row: ProjectRow) -> Project:
+    fields: dict[str, Any] = {"name": row.id, "description": None, "custom_instructions": None, "custom_categories": []}
+    return Project(
+        id=row.id,
+        project_id=row.id,
+        org_id=row.org_id,
+        created_at=as_datetime(row.created_us),
+        updated_at=as_datetime(row.updated_us),
+        **fields | _content(transaction, row),
+    )

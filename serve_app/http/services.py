@@ -1,0 +1,18 @@
+"""What an ingress replica's routes work with."""
+
+from dataclasses import dataclass
+
+from serve_app.governance.directory import ProjectDirectory
+from serve_app.memories.reader import MemoryReader
+from serve_app.memories.service import MemoryService
+from serve_app.metadata.desk import Desk
+from serve_app.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    settings: Settings
+    memories: MemoryService
+    reader: MemoryReader
+    projects: ProjectDirectory
+    desk: Desk

@@ -1,0 +1,75 @@
+"""The ledger of requests that changed memories, or meant to. Most of its rows commit with their change."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from msgspec.structs import asdict
+
+from serve_app.memories.records import Reach
+from serve_app.metadata.transaction import Transaction
+from serve_app.shard.changes import Cause
+
+LEDGER_DAYS = 90
+
+_RECORD = """
+INSERT INTO events (id, tenant_id, org_id, project_id, bank_id, event_type, memory_ids, latency_ms, created_us, error)
+VALUES (%(id)s, %(tenant_id)s, %(org_id)s::text, %(project_id)s::text, (
+    SELECT id FROM banks WHERE tenant_id = %(tenant_id)s AND user_id = %(user_id)s AND org_id = %(org_id)s
+    AND project_id = %(project_id)s FOR KEY SHARE
+), %(event_type)s, '{}', %(latency_ms)s, clock_us(), %(error)s) ON CONFLICT DO NOTHING
+"""
+_COLUMNS = """
+e.id, e.event_type, e.org_id, e.project_id, (SELECT nullif(user_id, '') FROM banks WHERE id = e.bank_id),
+e.memory_ids[:%(most_ids)s], cardinality(e.memory_ids), e.latency_ms, e.created_us, e.error
+"""
+_NARROWING = {
+    "org_id": "e.org_id = %(org_id)s",
+    "project_id": "e.project_id = %(project_id)s",
+    "user_id": "e.bank_id IN (SELECT id FROM banks WHERE tenant_id = %(tenant_id)s AND user_id = %(user_id)s)",
+}
+
+
+class StoredEvent(NamedTuple):
+    id: UUID
+    event_type: str
+    org_id: str | None
+    project_id: str | None
+    user_id: str | None
+    memory_ids: list[str]
+    memory_count: int
+    latency_ms: float
+    created_us: int
+    error: str | None
+
+
+def record_event(transaction: Transaction, cause: Cause, latency_ms: float, error: str | None) -> None:
+    transaction.sql(
+        _RECORD,
+        id=cause.event_id,
+        event_type=cause.event_type,
+        latency_ms=latency_ms,
+        error=error,
+        **asdict(cause.reach),
+    )
+
+
+def list_events(
+    transaction: Transaction, reach: Reach, offset: int, limit: int, most_ids: int
+) -> tuple[int, list[StoredEvent]]:
+    """How many there are, and one page of them, newest first."""
+    [(total,)] = transaction.sql(f"SELECT count(*) {_within(reach)}", **asdict(reach))
+    page = f"SELECT {_COLUMNS} {_within(reach)} ORDER BY e.created_us DESC, e.id OFFSET %(offset)s LIMIT %(limit)s"
+    rows = transaction.sql(page, offset=offset, limit=limit, most_ids=most_ids, **asdict(reach))
+    return total, list(map(StoredEvent._make, rows))
+
+
+def find_event(transaction: Transaction, reach: Reach, event_id: UUID, most_ids: int) -> StoredEvent | None:
+    statement = f"SELECT {_COLUMNS} {_within(reach)} AND e.id = %(id)s"
+    return next(
+        map(StoredEvent._make, transaction.sql(statement, id=event_id, most_ids=most_ids, **asdict(reach))), None
+    )
+
+
+def _within(reach: Reach) -> str:
+    tests = [test for field, test in _NARROWING.items() if getattr(reach, field) is not None]
+    return " AND ".join(["FROM events e WHERE e.tenant_id = %(tenant_id)s", *tests])

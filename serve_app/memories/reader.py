@@ -1,0 +1,119 @@
+"""The memory service's reads, onto which every API is a translation."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from itertools import chain
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from serve_app.memories.records import Hit, Position, Reach, Record, best_first
+from serve_app.memories.routing import ShardRouter
+from serve_app.memories.scope_ids import could_be_ids
+from serve_app.memories.selection import Selection
+from serve_app.search.census import Census, combined
+from serve_app.shard.messages import (
+    BankRef,
+    Count,
+    Fetch,
+    FindProjects,
+    Newest,
+    ReadHistory,
+    ReadRows,
+    Revision,
+    RowsRead,
+    Search,
+    SearchAcross,
+    Survey,
+)
+from serve_app.shard.rules import no_such_memory
+
+ROWS_AT_ONCE = 500
+
+
+class Page(NamedTuple):
+    total: int
+    records: list[Record]
+    last: Position | None
+    """Where the next page starts; `None` if there is none."""
+
+
+class MemoryReader:
+    def __init__(self, router: ShardRouter) -> None:
+        self._router = router
+
+    async def search(self, selection: Selection, query: str, top_k: int) -> list[Hit]:
+        view, scope = selection.view, selection.reach.only_bank()
+        if scope:
+            return await self._router.call(scope.partition, Search(scope, query, top_k, view), list[Hit])
+        banks = await self._router.ask_any(selection.banks(), list[BankRef])
+        census = None
+        if self._router.count_owners(banks) > 1:
+            census = combined(await self._router.scatter(banks, lambda share: Survey(share, query), Census))
+        found = await self._router.scatter(
+            banks, lambda share: SearchAcross(share, query, top_k, view, census), list[Hit]
+        )
+        return sorted(chain.from_iterable(found), key=best_first)[:top_k]
+
+    async def page(self, selection: Selection, limit: int, offset: int = 0, before: Position | None = None) -> Page:
+        """Of one project, newest first."""
+        reach, view = selection.reach, selection.view
+        if view.is_by_time_alone() and selection.user_ids is None:
+            total, read = await asyncio.gather(
+                self._router.ask_any(Count(reach, view.show_expired), int),
+                self._router.ask_any(ReadRows(reach, view, limit + 1, offset, before), RowsRead),
+            )
+            records = read.records[:limit]
+            return Page(total, records, read.last and (records[-1].memory.created_us, records[-1].memory.id))
+        banks = await self._router.ask_any(selection.banks(), list[BankRef])
+        shares = await self._router.scatter(
+            banks, lambda share: Newest(share, view, offset + limit + 1, before), tuple[int, list[Position]]
+        )
+        positions = sorted(chain.from_iterable(positions for _, positions in shares), reverse=True)[offset:]
+        records = await self.fetch(reach, [memory_id for _, memory_id in positions[:limit]])
+        return Page(sum(total for total, _ in shares), records, positions[limit - 1] if positions[limit:] else None)
+
+    async def all_pages(self, selection: Selection) -> AsyncIterator[list[Record]]:
+        page = await self.page(selection, ROWS_AT_ONCE)
+        yield page.records
+        while page.last:
+            page = await self.page(selection, ROWS_AT_ONCE, before=page.last)
+            yield page.records
+
+    async def scan(self, selection: Selection, stored_by_us: int) -> AsyncIterator[list[Record]]:
+        """Straight from Postgres, so that the RAM it takes does not grow with the banks."""
+        for source in await self._sources(selection):
+            before = None
+            while True:
+                request = ReadRows(source, selection.view, ROWS_AT_ONCE, 0, before, stored_by_us)
+                read = await self._router.ask_any(request, RowsRead)
+                yield read.records
+                if not (before := read.last):
+                    break
+
+    async def most_in(self, selection: Selection) -> int:
+        """A bound on what `scan` yields, which is exact with no filter and no merged memories."""
+        sources = await self._router.ask_any(FindProjects(selection.reach), list[Reach])
+        return sum([await self._router.ask_any(Count(source, with_hidden=True), int) for source in sources])
+
+    async def fetch(self, reach: Reach, memory_ids: list[str]) -> list[Record]:
+        memory_ids = could_be_ids(memory_ids)
+        return await self._router.ask_any(Fetch(reach, memory_ids), list[Record]) if memory_ids else []
+
+    async def get(self, reach: Reach, memory_id: str) -> Record:
+        for record in await self.fetch(reach, [memory_id]):
+            return record
+        raise no_such_memory(memory_id)
+
+    async def history(self, reach: Reach, memory_id: str) -> list[Revision]:
+        """Oldest first. It outlives the memory, but its words do not."""
+        request = ReadHistory(reach, memory_id)
+        if could_be_ids([memory_id]) and (revisions := await self._router.ask_any(request, list[Revision])):
+            return revisions
+        raise no_such_memory(memory_id)
+
+    async def _sources(self, selection: Selection) -> list[Reach]:
+        banks = selection.banks()
+        if banks.user_ids is None and banks.tags is None:
+            return await self._router.ask_any(FindProjects(selection.reach), list[Reach])
+        return [Reach(*astuple(ref.scope)) for ref in await self._router.ask_any(banks, list[BankRef])]

@@ -1,0 +1,143 @@
+"""Delivers the outbox. Each webhook has a lane of its own, so that a dead receiver holds up no other."""
+
+import asyncio
+import base64
+import hmac
+import time
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+
+import aiohttp
+import msgspec
+from aiohttp.abc import AbstractResolver
+
+from serve_app.archive.service import Archive
+from serve_app.crypto.vault import Vault
+from serve_app.errors import Unavailable
+from serve_app.kit.faults import logger
+from serve_app.kit.tasks import SingleFlight
+from serve_app.kit.times import DAY_US, as_datetime, now_us
+from serve_app.memories.records import Reach
+from serve_app.settings import Settings
+from serve_app.storage.database import Database
+from serve_app.webhooks.guard import AddressGuard
+from serve_app.webhooks.outbox import Delivery, Outbox
+from serve_app.webhooks.repository import context_of
+from serve_app.webhooks.schemas import Receiver
+
+RETRY_DAYS = 3
+POLL_INTERVAL_S = 0.2
+TIMEOUT_S = 10
+CLAIM_S = 15
+MAX_AT_ONCE = 16
+FIRST_RETRY_S = 1
+MAX_RETRY_S = 3600
+
+
+class Courier:
+    def __init__(self, database: Database, vault: Vault, settings: Settings) -> None:
+        self._outbox = Outbox(database)
+        self._archive = Archive(database, vault)
+        self._vault = vault
+        self._allowed_networks = settings.webhook_allowed_networks
+        self._lanes: SingleFlight[str, None] = SingleFlight()
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self.resolver: AbstractResolver | None = None
+
+    async def run(self) -> None:
+        try:
+            while True:
+                with suppress(Unavailable):
+                    for webhook_id in await self._outbox.due_webhooks():
+                        self._lanes.start(webhook_id, partial(self._drain, webhook_id))
+                await asyncio.sleep(POLL_INTERVAL_S)
+        finally:
+            self._lanes.cancel_all()
+            for session in self._sessions.values():
+                await session.close()
+
+    async def _drain(self, webhook_id: str) -> None:
+        """Starts with one delivery and doubles while they arrive, so that a dead receiver holds one connection."""
+        at_once = 1
+        while deliveries := await self._outbox.claim(webhook_id, at_once, CLAIM_S):
+            by_memory = defaultdict(list)
+            for delivery in deliveries:
+                by_memory[delivery.memory_id].append(delivery)
+            settled = [
+                each for chain in await asyncio.gather(*map(self._in_order, by_memory.values())) for each in chain
+            ]
+            if not settled:
+                await asyncio.sleep(FIRST_RETRY_S)
+                return
+            await self._outbox.remove(settled)
+            at_once = min(2 * at_once, MAX_AT_ONCE)
+
+    async def _in_order(self, deliveries: list[Delivery]) -> list[Delivery]:
+        """Returns those that have arrived or been given up."""
+        settled = []
+        for delivery in deliveries:
+            fault = await self._send(delivery)
+            if fault and delivery.attempts == 1:
+                logger.warning("Webhook %s failed (%s), and will be tried again.", delivery.webhook_id, fault)
+            if fault is None or now_us() - delivery.created_us > RETRY_DAYS * DAY_US:
+                settled.append(delivery)
+            else:
+                await self._outbox.postpone(delivery, min(FIRST_RETRY_S << delivery.attempts - 1, MAX_RETRY_S))
+        return settled
+
+    async def _send(self, delivery: Delivery) -> str | None:
+        """Returns what went wrong, without the URL, which may hold a secret."""
+        tenant = await self._archive.tenant_sealer(delivery.tenant_id)
+        opened = tenant.open(delivery.sealed_receiver, context_of(delivery.webhook_id))
+        receiver, body = msgspec.json.decode(opened, type=Receiver), await self._body(delivery)
+        message_id = (
+            "msg_" + self._vault.digest(b"delivery", f"{delivery.webhook_id}:{delivery.id}".encode())[:16].hex()
+        )
+        sent_at = str(int(time.time()))
+        signature = hmac.digest(receiver.secret, f"{message_id}.{sent_at}.".encode() + body, "sha256")
+        headers = {
+            "content-type": "application/json",
+            "user-agent": "Retentive",
+            "webhook-id": message_id,
+            "webhook-timestamp": sent_at,
+            "webhook-signature": "v1," + base64.b64encode(signature).decode(),
+        }
+        session = self._session(secure=receiver.url.lower().startswith("https:"))
+        try:
+            async with session.post(receiver.url, data=body, headers=headers, allow_redirects=False) as response:
+                return None if 200 <= response.status < 300 else f"status {response.status}"
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            return "address not allowed" if isinstance(error.__cause__, PermissionError) else type(error).__name__
+
+    async def _body(self, delivery: Delivery) -> bytes:
+        """The text is read now, so that what has been deleted is never sent."""
+        reach = Reach(delivery.tenant_id, delivery.org_id, delivery.project_id, delivery.user_id)
+        found = [] if delivery.event == "DELETE" else await self._archive.fetch(reach, [delivery.memory_id])
+        memory = found[0].memory if found else None
+        details = {
+            "id": delivery.memory_id,
+            "memory_id": delivery.memory_id,
+            "event": delivery.event,
+            "data": {"memory": memory and memory.text},
+            "metadata": memory and msgspec.Raw(memory.metadata_json),
+            "categories": memory.traits.categories if memory else (),
+            "org_id": delivery.org_id,
+            "project_id": delivery.project_id,
+            "user_id": delivery.user_id or None,
+            "agent_id": delivery.agent_id,
+            "app_id": delivery.app_id,
+            "run_id": delivery.run_id,
+        }
+        kind, happened_at = f"memory_{delivery.event.lower()}", as_datetime(delivery.created_us)
+        return msgspec.json.encode({"type": kind, "timestamp": happened_at, "event_details": details})
+
+    def _session(self, secure: bool) -> aiohttp.ClientSession:
+        if secure not in self._sessions:
+            guard = AddressGuard(self._allowed_networks, secure)
+            self._sessions[secure] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, resolver=self.resolver, socket_factory=guard.socket_for),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(TIMEOUT_S),
+            )
+        return self._sessions[secure]
