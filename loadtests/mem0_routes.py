@@ -165,9 +165,8 @@ class Benchmarks:
             seconds = time.perf_counter() - started - stall_s
             done.set()
             watcher.join()
-            print(
-                f"  {name:<44}{seconds:>10.2f} s, {size / 1e6:,.1f} MB sent, RAM grew {(max(held) - held[0]) / 1e6:.0f} MB"
-            )
+            growth = max(held) - held[0]
+            print(f"  {name:<44}{seconds:>10.2f} s, {size / 1e6:,.1f} MB sent, RAM grew {growth / 1e6:.0f} MB")
 
     def others(self) -> None:
         for size in (10_000, 100_000):

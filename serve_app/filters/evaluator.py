@@ -1,6 +1,7 @@
 """The one filter evaluator, for search, list, delete and export. It takes several banks' rows in a single run."""
 
 import operator
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, compress, repeat
@@ -30,29 +31,32 @@ from serve_app.kit.arrays import Mask
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import DAY_US, EARLIEST_US, Period, now_us
 from serve_app.memories.records import Memory, Position
-from serve_app.search.postings import Entries, joined, pooled
+from serve_app.search.postings import Entries, pooled
 
 _TEXTS_PER_STEP = 1024
 _COMPARE = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
-Lookup = Callable[[dict[Any, Entries]], Iterable[Entries]]
+Lookup = Callable[[dict[Any, Entries]], "Entries | None"]
+
+
+def condition_for(view: View, indexes: Sequence[FieldIndex]) -> Filter | None:
+    """`None` if the view takes in every memory here."""
+    parts = [] if view.condition is None else [view.condition]
+    if sum([index.hidable for index in indexes]):
+        if not view.show_expired:
+            parts.append(Not(During("expiration_date", [(EARLIEST_US, now_us() - DAY_US)])))
+        if not view.include_merged:
+            parts.append(Not(Present(REPLACED_BY)))
+    return AllOf(parts) if len(parts) > 1 else next(iter(parts), None)
 
 
 class Evaluator:
     """No index may change while its evaluator is in use."""
 
-    def __init__(self, indexes: Sequence[FieldIndex]) -> None:
+    def __init__(self, indexes: Sequence[FieldIndex], starts: list[int] | None = None) -> None:
+        """`starts` has the number of each index's first row, and then the total."""
         self._indexes = indexes
-        self._starts = list(accumulate([len(index.memories) for index in indexes], initial=0))
-
-    def condition_for(self, view: View) -> Filter | None:
-        """`None` if the view takes in every memory here."""
-        parts = [] if view.condition is None else [view.condition]
-        if not view.show_expired and self._has("expiration_date"):
-            parts.append(Not(During("expiration_date", [(EARLIEST_US, now_us() - DAY_US)])))
-        if not view.include_merged and self._has(REPLACED_BY):
-            parts.append(Not(Present(REPLACED_BY)))
-        return AllOf(parts) if len(parts) > 1 else next(iter(parts), None)
+        self._starts = starts or list(accumulate([len(index.memories) for index in indexes], initial=0))
 
     async def matching(self, view: View) -> list[tuple[int, Memory]]:
         """Each memory in the view, with the place of its index."""
@@ -105,10 +109,6 @@ class Evaluator:
                     mask[self._rows_on((condition.field, shelf), lookup)] = True
         return mask
 
-    def _has(self, field: str) -> bool:
-        shelf = field, "present"
-        return any([shelf in index.shelves for index in self._indexes])  # noqa: C419
-
     def _memory_at(self, row: int) -> tuple[int, Memory]:
         place = bisect_right(self._starts, row) - 1
         memory = self._indexes[place].memories[row - self._starts[place]]
@@ -116,7 +116,7 @@ class Evaluator:
         return place, memory
 
     async def _rows_and_times(self, view: View) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-        mask = await self.select(self.condition_for(view) or ALWAYS)
+        mask = await self.select(condition_for(view, self._indexes) or ALWAYS)
         rows, times = self._cells(("created_at", INSTANTS))
         kept = mask.take(rows)
         return rows[kept], times[kept]
@@ -142,23 +142,15 @@ class Evaluator:
             mask[start : start + len(texts)] = list(_test_texts(test, texts))
 
     def _rows_on(self, name: tuple[str, Shelf], lookup: Lookup) -> NDArray[np.uint32]:
-        found = [
-            (start, entries)
-            for start, index in zip(self._starts, self._indexes, strict=False)
-            if (shelf := index.shelves.get(name))
-            for entries in lookup(shelf)
-        ]
-        rows = joined([entries for _, entries in found])
-        if len(self._indexes) == 1:
-            return rows
-        return rows + np.array([start for start, _ in found], np.uint32).repeat([len(rows) for _, rows in found])
+        shelves = [index.shelves.get(name) for index in self._indexes]
+        return pooled([lookup(shelf) if shelf else None for shelf in shelves], np.array(self._starts[:-1], np.uint32))
 
 
 def _lookups(test: Present | Equals | HasMember | Contains | Compares) -> Iterator[tuple[Shelf, Lookup]]:
     """The shelves that can hold matches, and how to find them there."""
     match test:
         case Present():
-            yield "present", dict.values
+            yield "present", _any_of({None})
         case Equals(_, values):
             keys = set(map(shelved, values))
             for shelf in {shelf for shelf, _ in keys}:
@@ -168,11 +160,14 @@ def _lookups(test: Present | Equals | HasMember | Contains | Compares) -> Iterat
         case Contains(_, text, ignore_case):
             fold = str.casefold if ignore_case else str
             wanted = fold(text)
-            yield "string", lambda shelf: compress(shelf.values(), _test_texts(test, shelf))
-            yield "member", lambda shelf: [rows for key, rows in shelf.items() if _is_text(key) and fold(key) == wanted]
+            yield "string", _all_of(lambda shelf: compress(shelf.values(), _test_texts(test, shelf)))
+            yield (
+                "member",
+                _all_of(lambda shelf: [rows for key, rows in shelf.items() if _is_text(key) and fold(key) == wanted]),
+            )
         case Compares(_, comparison, bound):
             compare = _COMPARE[comparison]
-            yield shelved(bound)[0], lambda shelf: compress(shelf.values(), map(compare, shelf, repeat(bound)))
+            yield shelved(bound)[0], _all_of(lambda shelf: compress(shelf.values(), map(compare, shelf, repeat(bound))))
 
 
 def _is_text(key: object) -> bool:
@@ -180,7 +175,13 @@ def _is_text(key: object) -> bool:
 
 
 def _any_of(keys: set[Any]) -> Lookup:
-    return lambda shelf: filter(None, map(shelf.get, keys if len(keys) <= len(shelf) else keys.intersection(shelf)))
+    if len(keys) == 1:
+        return operator.methodcaller("get", *keys)
+    return _all_of(lambda shelf: map(shelf.__getitem__, shelf.keys() & keys))
+
+
+def _all_of(lists: Callable[[dict[Any, Entries]], Iterable[Entries]]) -> Lookup:
+    return lambda shelf: array("I", b"".join(lists(shelf)))
 
 
 def _test_texts(test: Equals | Contains, texts: Iterable[str]) -> Iterator[bool]:

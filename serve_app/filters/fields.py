@@ -29,6 +29,8 @@ class FieldIndex:
         self.rows_by_id: dict[str, int] = {}
         self.shelves: dict[tuple[str, Shelf], dict[Any, Entries]] = {}
         self.columns: dict[tuple[str, ColumnType], Column] = {}
+        self.hidable = 0
+        """How many memories expire, or have been merged away."""
         self._entry_bytes = 0
 
     @property
@@ -46,6 +48,7 @@ class FieldIndex:
     def add(self, row: int, memory: Memory) -> None:
         self.memories[row] = memory
         self.rows_by_id[memory.id] = row
+        self.hidable += memory.traits.hidden_us is not None
         keys, cells = _entries_of(self._user_id, memory)
         for shelf, key in keys:
             self._entry_bytes += post(self.shelves.setdefault(shelf, {}), key, row) + _weight(key)
@@ -59,6 +62,7 @@ class FieldIndex:
         memory, self.memories[row] = self.memories[row], None
         assert memory
         del self.rows_by_id[memory.id]
+        self.hidable -= memory.traits.hidden_us is not None
         keys, cells = _entries_of(self._user_id, memory)
         for shelf, key in keys:
             self._entry_bytes -= unpost(self.shelves[shelf], key, row) + _weight(key)

@@ -16,8 +16,8 @@ def writes(scalar: str) -> Any:
     return types.Array(getattr(types, scalar), 1, "C")
 
 
-def compiled(*parameters: Any) -> Callable[[Function], Function]:
+def compiled(*parameters: Any, nogil: bool = False) -> Callable[[Function], Function]:
     """Compile on import, for these types alone, so that no request ever waits for the compiler."""
     signature = tuple(getattr(types, kind) if isinstance(kind, str) else kind for kind in parameters)
-    options = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    options = {"cache": True, "nogil": nogil, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     return cast(Callable[[Function], Function], njit(signature, **options))

@@ -15,9 +15,11 @@ from serve_app.search.census import Census, combined
 from serve_app.shard.messages import (
     BankRef,
     Count,
+    EncodedQuery,
     Fetch,
     FindProjects,
     Newest,
+    Prepare,
     ReadHistory,
     ReadRows,
     Revision,
@@ -46,12 +48,14 @@ class MemoryReader:
         view, scope = selection.view, selection.reach.only_bank()
         if scope:
             return await self._router.call(scope.partition, Search(scope, query, top_k, view), list[Hit])
-        banks = await self._router.ask_any(selection.banks(), list[BankRef])
+        banks, encoded = await self._router.ask_any(
+            Prepare(selection.banks(), query), tuple[list[BankRef], EncodedQuery]
+        )
         census = None
         if self._router.count_owners(banks) > 1:
             census = combined(await self._router.scatter(banks, lambda share: Survey(share, query), Census))
         found = await self._router.scatter(
-            banks, lambda share: SearchAcross(share, query, top_k, view, census), list[Hit]
+            banks, lambda share: SearchAcross(share, query, encoded, top_k, view, census), list[Hit]
         )
         return sorted(chain.from_iterable(found), key=best_first)[:top_k]
 

@@ -13,7 +13,7 @@ from serve_app.link.address import ShardAddress
 from serve_app.link.client import SHARD_DOWN, LinkLost, Links
 from serve_app.memories.records import PARTITIONS
 from serve_app.metadata.view import ClusterView
-from serve_app.shard.messages import BankRef, BankRequest, Read, Request, StoreRequest
+from serve_app.shard.messages import BankRef, BankRequest, Prepare, Read, Request, StoreRequest
 
 Reply = TypeVar("Reply")
 
@@ -46,7 +46,7 @@ class ShardRouter:
     async def call(self, partition: int, request: Request, reply_type: type[Reply]) -> Reply:
         return await self.persist(lambda: self._send(self.owner_of(partition), request, reply_type))
 
-    async def ask_any(self, request: StoreRequest, reply_type: type[Reply]) -> Reply:
+    async def ask_any(self, request: StoreRequest | Prepare, reply_type: type[Reply]) -> Reply:
         return await self.persist(lambda: self._send(self.owner_of(randrange(PARTITIONS)), request, reply_type))
 
     async def scatter(

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, Rows, with_room
-from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.kit.arrays import Floats, Packed, with_room
 from serve_app.search.picking import greatest, union
-from serve_app.search.vector_store import Nearest, Probe, pick
+from serve_app.search.products import Block, cosines_of, scan_in_background
+from serve_app.search.vector_store import Nearest, Probe, Scan, pick
 
 _HAS_FAISS = importlib.util.find_spec("faiss") is not None
 if _HAS_FAISS:
@@ -28,6 +28,7 @@ class CpuVectors:
         self.dimension = dimension
         self._matrix: Packed = np.zeros((0, dimension), np.int16)
         self._count = 0
+        self._block: Block | None = None
         self._sketch: Sketch | None = None
         self._next_sketch: Sketch | None = None
         self._puts_since_fit = 0
@@ -43,17 +44,23 @@ class CpuVectors:
     def put(self, row: int, vector: Packed) -> None:
         if row == self._count:
             self._count += 1
-            self._matrix = with_room(self._matrix, self._count)
+            self._matrix, self._block = with_room(self._matrix, self._count), None
         else:
             for sketch in self._sketches():
                 sketch.overwrite(row, vector)
         self._matrix[row] = vector
         self._puts_since_fit += 1
 
-    def nearest(self, probes: list[Probe], depth: int, others: Sequence[Self] = ()) -> list[Nearest]:
-        if others:
-            return [pick(probe, self._scan(probe.vector, [self, *others]), depth) for probe in probes]
-        return [self._nearest(probe, depth) for probe in probes]
+    def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
+        blocks = [store._block or store._new_block() for store in (self, *others)] if others else []
+        scans = [scan_in_background(blocks, query) for query in queries] if others else []
+
+        async def finish(probes: list[Probe]) -> list[Nearest]:
+            if others:
+                return [pick(probe, await cosines) for probe, cosines in zip(probes, scans, strict=True)]
+            return [self._nearest(query, probe) for query, probe in zip(queries, probes, strict=True)]
+
+        return finish
 
     def needs_tidying(self) -> bool:
         if self._sketch is None:
@@ -73,50 +80,25 @@ class CpuVectors:
         if self._next_sketch:
             self._sketch, self._next_sketch = self._next_sketch, None
 
+    def _new_block(self) -> Block:
+        self._block = Block(self._matrix.ctypes.data, self._count, self._matrix)
+        return self._block
+
     def _fit_is_old(self) -> bool:
         return self._puts_since_fit > self._count // 2
 
     def _sketches(self) -> list["Sketch"]:
         return [sketch for sketch in (self._sketch, self._next_sketch) if sketch]
 
-    def _scan(self, query: Floats, stores: Sequence[Self]) -> Packed:
-        cosines, start = np.empty(sum([store._count for store in stores]), np.int16), 0
-        for store in stores:
-            start = _scan_into(cosines, start, store._matrix, store._count, query)
-        return cosines
-
-    def _nearest(self, probe: Probe, depth: int) -> Nearest:
+    def _nearest(self, query: Floats, probe: Probe) -> Nearest:
         sketch = self._sketch or self._next_sketch
         if probe.allowed is not None and np.count_nonzero(probe.allowed) <= min(EXACT_ROWS, self._count // 2):
             rows = probe.allowed.nonzero()[0]
         elif sketch and sketch.rows:
-            likely = sketch.nearest(probe.vector, probe.allowed, depth * RESCORED_PER_RESULT)
+            likely = sketch.nearest(query, probe.allowed, probe.depth * RESCORED_PER_RESULT)
             rest = np.arange(sketch.rows, self._count)
             rows = np.concatenate([np.sort(likely), rest if probe.allowed is None else rest[probe.allowed[rest]]])
         else:
-            return pick(probe, self._scan(probe.vector, [self]), depth)
-        rows = union(rows.take(greatest(_cosines_of(self._matrix, rows, probe.vector), depth)), probe.also)
-        return rows, _cosines_of(self._matrix, rows, probe.vector)
-
-
-@compiled(reads("int16"), reads("float32"))
-def _cosine(vector: Packed, query: Floats) -> int:
-    total = np.float32(0)
-    for place in range(len(query)):
-        total += vector[place] * query[place]
-    return min(max(int(total), -PACKED_ONE), PACKED_ONE)
-
-
-@compiled(writes("int16"), "int64", reads("int16", 2), "int64", reads("float32"))
-def _scan_into(cosines: Packed, start: int, matrix: Packed, count: int, query: Floats) -> int:
-    for row in range(count):
-        cosines[start + row] = _cosine(matrix[row], query)
-    return start + count
-
-
-@compiled(reads("int16", 2), reads("int64"), reads("float32"))
-def _cosines_of(matrix: Packed, rows: Rows, query: Floats) -> Packed:
-    cosines = np.empty(len(rows), np.int16)
-    for place in range(len(rows)):
-        cosines[place] = _cosine(matrix[rows[place]], query)
-    return cosines
+            return pick(probe, cosines_of(self._matrix, np.arange(self._count), query))
+        rows = union(rows.take(greatest(cosines_of(self._matrix, rows, query), probe.depth)), probe.also)
+        return rows, cosines_of(self._matrix, rows, query)

@@ -10,11 +10,10 @@ from typing import Self
 import numpy as np
 import torch
 
-from serve_app.kit.arrays import PACKED_ONE, Packed, pack
-from serve_app.search.vector_store import Nearest, Probe, pick
+from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, pack
+from serve_app.search.vector_store import Nearest, Probe, Scan, pick
 
 ALIGNED_ROWS = 64
-MAX_SCORES_AT_ONCE = 2**24
 UPLOAD_ROWS = 512
 _QUERY_SCALE = 32736
 """Just under `PACKED_ONE`, so that no rounding in fp16 overflows 16 bits."""
@@ -65,24 +64,23 @@ class GpuVectors:
         self._filled, self._aligned = self._matrix[: self._count], self._matrix[: _aligned(self._count)]
         self._waiting.clear()
 
-    def nearest(self, probes: list[Probe], depth: int, others: Sequence[Self] = ()) -> list[Nearest]:
+    def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
         stores = [self, *others]
         for store in stores:
             if store._waiting:
                 store.tidy()
         matrix = torch.cat([store._filled for store in stores]) if others else self._aligned
-        count = sum([store._count for store in stores])
-        step, found = max(1, MAX_SCORES_AT_ONCE // count), []
-        for start in range(0, len(probes), step):
-            batch = probes[start : start + step]
-            cosines = self._cosines(matrix, batch)
-            found += [pick(probe, row[:count], depth) for probe, row in zip(batch, cosines, strict=True)]
-        return found
+        count, on_gpu = sum([store._count for store in stores]), self._device.type == "cuda"
+        scaled = torch.from_numpy((np.array(queries) * _QUERY_SCALE).astype(np.float16))
+        scores = torch.nn.functional.linear(scaled.to(self._device, non_blocking=True), matrix)
+        fetched = torch.empty(scores.shape, dtype=torch.int16, pin_memory=on_gpu).copy_(scores, non_blocking=True)
 
-    def _cosines(self, matrix: torch.Tensor, probes: list[Probe]) -> Packed:
-        queries = (np.array([probe.vector for probe in probes]) * _QUERY_SCALE).astype(np.float16)
-        scores = torch.nn.functional.linear(torch.from_numpy(queries).to(self._device, non_blocking=True), matrix)
-        return torch.empty(scores.shape, dtype=torch.int16, pin_memory=scores.is_cuda).copy_(scores).numpy()
+        async def finish(probes: list[Probe]) -> list[Nearest]:
+            if on_gpu:
+                torch.accelerator.synchronize()
+            return [pick(probe, row[:count]) for probe, row in zip(probes, fetched.numpy(), strict=True)]
+
+        return finish
 
 
 def _aligned(rows: int) -> int:

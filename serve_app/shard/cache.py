@@ -36,6 +36,7 @@ class BankCache:
         self._fences: SingleFlight[Scope, None] = SingleFlight()
         self.ids_taken: set[tuple[Scope, str]] = set()
         """Ids that a bank could not store, because an import had given them to memories in other banks."""
+        self.budget_ram_bytes = settings.shard_ram_bytes
         self.ram_bytes = 0
         self.gpu_bytes = 0
 
@@ -65,25 +66,27 @@ class BankCache:
             self.discard(scope)
         return None
 
-    def release(self, bank: Bank) -> None:
-        bank.users -= 1
-        if bank.discarded:
-            return
-        if bank.passing:
-            if not bank.users:
-                self.discard(bank.scope)
-            return
-        if bank.counted_version != bank.version:
-            bank.counted_version = bank.version
-            self._count(bank, bank.measure())
-            if bank.index.vectors.needs_tidying():
-                self._tidying.start(bank, partial(self._tidy, bank))
-        self._evict(keep=bank)
+    def release(self, *banks: Bank) -> None:
+        for bank in banks:
+            bank.users -= 1
+            if bank.discarded:
+                continue
+            if bank.passing:
+                if not bank.users:
+                    self.discard(bank.scope)
+            elif bank.counted_version != bank.version:
+                bank.counted_version = bank.version
+                self._count(bank, bank.measure())
+                if bank.index.vectors.needs_tidying():
+                    self._tidying.start(bank, partial(self._tidy, bank))
+        self._evict(keep=next(reversed(self._banks.values()), None))
 
-    def confirm(self, bank: Bank) -> None:
-        """Raise unless `bank` is still the truth."""
-        if bank.discarded or self._leases.epoch_of(bank.partition) != bank.epoch:
-            raise TryAgain(RELOADING)
+    def confirm(self, *banks: Bank) -> None:
+        """Raise unless these are still the truth."""
+        epochs = self._leases.valid_epochs()
+        for bank in banks:
+            if bank.discarded or epochs.get(bank.partition) != bank.epoch:
+                raise TryAgain(RELOADING)
 
     def discard(self, scope: Scope) -> None:
         self._loads_still_good.discard(scope)
@@ -160,7 +163,7 @@ class BankCache:
         bank.counted_bytes = size
 
     def _over_budget(self, ram_bytes: int, gpu_bytes: int) -> bool:
-        return ram_bytes > self._settings.shard_ram_bytes or gpu_bytes > self._settings.shard_gpu_bytes
+        return ram_bytes > self.budget_ram_bytes or gpu_bytes > self._settings.shard_gpu_bytes
 
     def _evict(self, extra_ram: int = 0, extra_gpu: int = 0, keep: Bank | None = None) -> None:
         """Drop idle banks, least recently used first. One that alone is over the budget still serves."""

@@ -72,9 +72,12 @@ class LeaseKeeper:
     def is_running(self) -> bool:
         return self._thread.is_alive()
 
-    def epoch_of(self, partition: int) -> int:
+    def valid_epochs(self) -> dict[int, int]:
         # Validity is read first: the keeper empties `epochs` before it extends a lease that was lost.
-        epoch = self.epochs.get(partition) if time.monotonic() < self._valid_until else None
+        return self.epochs if time.monotonic() < self._valid_until else {}
+
+    def epoch_of(self, partition: int) -> int:
+        epoch = self.valid_epochs().get(partition)
         if epoch is None:
             raise TryAgain("The memories are moving between shards; try again shortly.")
         return epoch

@@ -38,15 +38,21 @@ class Search(Read, frozen=True):
 
 
 class Survey(Read, frozen=True):
-    """First step of a search over several shards. Answered with a census."""
+    """For a search over several shards. Answered with a census."""
 
     banks: list[BankRef]
     query: str
+
+
+class EncodedQuery(Struct, frozen=True, array_like=True):
+    encoder_id: str
+    vector: bytes
 
 
 class SearchAcross(Read, frozen=True):
     banks: list[BankRef]
     query: str
+    encoded: EncodedQuery
     top_k: int
     view: View
     census: Census | None
@@ -131,6 +137,13 @@ class FindBanks(Read, frozen=True):
     with_empty: bool = False
 
 
+class Prepare(Read, frozen=True):
+    """First step of a search over many banks. Answered with them and the query, encoded while Postgres looked."""
+
+    banks: FindBanks
+    query: str
+
+
 class FindProjects(Read, frozen=True):
     """Answered with the reach of each project that holds memories."""
 
@@ -191,4 +204,4 @@ class RowsRead(Struct, array_like=True):
 
 BankRequest: TypeAlias = Search | Survey | SearchAcross | Newest | Write | Purge | Sweep | Consolidate
 StoreRequest: TypeAlias = FindBanks | FindProjects | Fetch | Locate | ReadHistory | Count | ReadRows
-Request: TypeAlias = BankRequest | StoreRequest | Stage | Hold | Finish
+Request: TypeAlias = BankRequest | StoreRequest | Prepare | Stage | Hold | Finish

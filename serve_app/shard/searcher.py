@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+import numpy as np
+
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.filters.evaluator import Evaluator
-from serve_app.kit.arrays import Floats
 from serve_app.kit.batching import Batcher
 from serve_app.memories.records import Hit, Position, best_first
 from serve_app.search.census import Census, combined
@@ -14,8 +15,8 @@ from serve_app.search.pool import Pool, Question
 from serve_app.search.terms import terms_of
 from serve_app.shard.bank import Bank, reading
 from serve_app.shard.cache import BankCache
-from serve_app.shard.messages import BankRef, Newest, Search, SearchAcross, Survey
-from serve_app.shard.touring import tour
+from serve_app.shard.messages import BankRef, EncodedQuery, Newest, Search, SearchAcross, Survey
+from serve_app.shard.touring import groups_of, tour
 
 Found = TypeVar("Found")
 MAX_BATCH = 64
@@ -25,40 +26,47 @@ class Searcher:
     def __init__(self, cache: BankCache, encoder: EncodingDispatcher) -> None:
         self._cache = cache
         self._encoder = encoder
-        self._by_bank: Batcher[Bank, tuple[Search, Floats], list[Hit]] = Batcher(self._search_bank, MAX_BATCH)
+        self._by_bank: Batcher[Bank, Question, list[Hit]] = Batcher(self._search_bank, MAX_BATCH)
 
     async def search(self, request: Search) -> list[Hit]:
         bank = await self._cache.acquire(request.scope)
         try:
             hits = []
             if len(bank.index):
-                hits = await self._by_bank.submit(bank, (request, await self._encoder.query(request.query)))
+                vector, terms = await self._encoder.query(request.query), _distinct_terms(request.query)
+                hits = await self._by_bank.submit(bank, Question(vector, terms, request.view, request.top_k))
             self._cache.confirm(bank)
             return hits
         finally:
             self._cache.release(bank)
 
+    async def encode(self, query: str) -> EncodedQuery:
+        return EncodedQuery(self._encoder.encoder_id, (await self._encoder.query(query)).astype("<f4").tobytes())
+
     async def survey(self, request: Survey) -> Census:
         terms = _distinct_terms(request.query)
 
         async def count(indexes: list[SearchIndex]) -> Census:
-            return Pool(indexes).census(terms)
+            return await Pool(indexes).census(terms)
 
-        return combined(await self._read(request.banks, count))
+        return combined(await self._read(groups_of(request.banks, self._cache), count))
 
     async def search_across(self, request: SearchAcross) -> list[Hit]:
-        census = request.census or await self.survey(Survey(request.banks, request.query))
-        vector, terms = await self._encoder.query(request.query), _distinct_terms(request.query)
+        census, groups = request.census, groups_of(request.banks, self._cache)
+        if census is None and len(groups) > 1:
+            census = await self.survey(Survey(request.banks, request.query))
+        encoded = request.encoded
+        if encoded.encoder_id != self._encoder.encoder_id:
+            encoded = await self.encode(request.query)
+        vector = np.frombuffer(encoded.vector, "<f4")
+        question = Question(vector, _distinct_terms(request.query), request.view, request.top_k)
         best: list[Hit] = []
 
         async def search(indexes: list[SearchIndex]) -> None:
-            pool = Pool(indexes)
-            [hits] = pool.search(
-                [Question(vector, terms, await pool.allowed_rows(request.view), request.top_k)], census
-            )
+            [hits] = await Pool(indexes).search([question], census)
             best[:] = sorted(best + hits, key=best_first)[: request.top_k]
 
-        await self._read(request.banks, search)
+        await self._read(groups, search)
         return best
 
     async def newest(self, request: Newest) -> tuple[int, list[Position]]:
@@ -70,26 +78,22 @@ class Searcher:
             first[:] = sorted(first + positions, reverse=True)[: request.count]
             return total
 
-        return sum(await self._read(request.banks, list_)), first
+        return sum(await self._read(groups_of(request.banks, self._cache), list_)), first
 
-    async def _read(self, banks: list[BankRef], work: Callable[[list[SearchIndex]], Awaitable[Found]]) -> list[Found]:
+    async def _read(
+        self, groups: list[list[BankRef]], work: Callable[[list[SearchIndex]], Awaitable[Found]]
+    ) -> list[Found]:
         async def visit(group: list[Bank]) -> Found:
             async with reading(group):
                 found = await work([bank.index for bank in group])
-            for bank in group:
-                self._cache.confirm(bank)
+            self._cache.confirm(*group)
             return found
 
-        return await tour(self._cache, banks, visit)
+        return await tour(self._cache, groups, visit)
 
-    async def _search_bank(self, bank: Bank, requests: list[tuple[Search, Floats]]) -> list[list[Hit]]:
+    async def _search_bank(self, bank: Bank, questions: list[Question]) -> list[list[Hit]]:
         async with bank.index_lock:
-            pool = Pool([bank.index])
-            questions = [
-                Question(vector, _distinct_terms(request.query), await pool.allowed_rows(request.view), request.top_k)
-                for request, vector in requests
-            ]
-            return pool.search(questions)
+            return await Pool([bank.index]).search(questions)
 
 
 def _distinct_terms(query: str) -> list[str]:

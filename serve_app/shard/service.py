@@ -22,6 +22,7 @@ from serve_app.shard.messages import (
     Finish,
     Hold,
     Newest,
+    Prepare,
     Purge,
     Request,
     Search,
@@ -95,6 +96,8 @@ class ShardService:
             case Write():
                 async with self._stager.stage(request) as job:
                     return reply_of(await self._writer.write(job), request.echo)
+            case Prepare(banks, query):
+                return await asyncio.gather(self._archive.answer(banks), self._searcher.encode(query))
             case Survey():
                 return await self._searcher.survey(request)
             case SearchAcross():

@@ -45,8 +45,7 @@ class Stager:
                 steps = [await self._classified(step, write.taxonomies) async for step in paced(steps)]
             yield Job(steps, write.cause, started_at)
         finally:
-            for bank in banks.values():
-                self._cache.release(bank)
+            self._cache.release(*banks.values())
 
     def _id_for(self, bank: Bank, change: Change) -> str:
         match change:

@@ -12,7 +12,7 @@ from serve_app.shard.cache import BankCache
 from serve_app.shard.changes import Cause, Done
 from serve_app.shard.messages import Consolidate, Sweep
 from serve_app.shard.steps import Discard, Job, Merge, Step
-from serve_app.shard.touring import tour
+from serve_app.shard.touring import groups_of, tour
 from serve_app.shard.writer import Writer
 
 STEPS_PER_COMMIT = 2000
@@ -32,7 +32,7 @@ class Sweeper:
             done = await self._write(steps, request.cause, started_at)
             return sum(1 + each.linked for each in done if each.effect == "deleted")
 
-        return sum(await tour(self._cache, request.banks, visit))
+        return sum(await tour(self._cache, groups_of(request.banks, self._cache), visit))
 
     async def consolidate(self, request: Consolidate) -> tuple[int, int]:
         started_at = time.perf_counter()
@@ -47,7 +47,7 @@ class Sweeper:
             merged = sum(each.effect == "updated" for each in await self._write(steps, request.cause, started_at))
             return merged, sum(map(len, matches.values())) - merged
 
-        counts = await tour(self._cache, request.banks, visit)
+        counts = await tour(self._cache, groups_of(request.banks, self._cache), visit)
         return sum(merged for merged, _ in counts), sum(remaining for _, remaining in counts)
 
     async def _matching(self, group: list[Bank], view: View) -> dict[Bank, list[Memory]]:
@@ -55,8 +55,7 @@ class Sweeper:
         async with reading(group):
             for place, memory in await Evaluator([bank.index.fields for bank in group]).matching(view):
                 matches[group[place]].append(memory)
-        for bank in group:
-            self._cache.confirm(bank)
+        self._cache.confirm(*group)
         return matches
 
     async def _write(self, steps: list[Step], cause: Cause, started_at: float) -> list[Done]:

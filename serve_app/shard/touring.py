@@ -1,25 +1,30 @@
 """Takes a request round many banks, a group at a time, without flushing the cache."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from serve_app.kit.pacing import paced
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
 from serve_app.shard.messages import BankRef
 
 Found = TypeVar("Found")
 
-GROUP_BANKS = 512
-GROUP_MEMORIES = 40_000
-"""Few enough to hold beyond the cache's budget, and to scan between other queries."""
+GROUP_MEMORIES = 131_072
+"""Few enough to scan between other queries."""
+BUDGET_BYTES_PER_GROUPED_MEMORY = 16_384
+"""So a group of short memories, held beyond the cache's budget, passes it by about a seventh."""
+LEAST_MEMORIES_COUNTED = 64
 LONE_MEMORIES = 8_192
 """A larger bank is searched faster alone."""
 
 
-async def tour(cache: BankCache, banks: list[BankRef], visit: Callable[[list[Bank]], Awaitable[Found]]) -> list[Found]:
+async def tour(
+    cache: BankCache, groups: list[list[BankRef]], visit: Callable[[list[Bank]], Awaitable[Found]]
+) -> list[Found]:
     found = []
-    for group in _groups(banks):
+    async for group in paced(groups):
         warm = [cache.pin(ref.scope, ref.partition) for ref in group]
         cold = [ref.scope for ref, bank in zip(group, warm, strict=True) if bank is None]
         pinned = list(filter(None, warm))
@@ -33,23 +38,19 @@ async def tour(cache: BankCache, banks: list[BankRef], visit: Callable[[list[Ban
                     raise failure
             found.append(await visit(pinned))
         finally:
-            for bank in pinned:
-                cache.release(bank)
-        await asyncio.sleep(0)
+            cache.release(*pinned)
     return found
 
 
-def _groups(banks: list[BankRef]) -> Iterator[list[BankRef]]:
-    group: list[BankRef] = []
-    memories = 0
+def groups_of(banks: list[BankRef], cache: BankCache) -> list[list[BankRef]]:
+    most = min(GROUP_MEMORIES, cache.budget_ram_bytes // BUDGET_BYTES_PER_GROUPED_MEMORY)
+    groups: list[list[BankRef]] = []
+    room = 0
     for ref in banks:
-        if ref.size > LONE_MEMORIES:
-            yield [ref]
-            continue
-        group.append(ref)
-        memories += ref.size
-        if len(group) == GROUP_BANKS or memories >= GROUP_MEMORIES:
-            yield group
-            group, memories = [], 0
-    if group:
-        yield group
+        if ref.size <= LONE_MEMORIES:
+            if room <= 0:
+                groups.append([])
+                room = most
+            groups[-1].append(ref)
+            room -= max(ref.size, LEAST_MEMORIES_COUNTED)
+    return groups + [[ref] for ref in banks if ref.size > LONE_MEMORIES]

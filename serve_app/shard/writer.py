@@ -106,8 +106,7 @@ class Writer:
         """Commit the jobs that can be done, and return why each other one was refused."""
         banks = {step.bank for job in jobs for step in job.steps}
         async with self._hold({bank.scope for bank in banks}):
-            for bank in banks:
-                self._cache.confirm(bank)
+            self._cache.confirm(*banks)
             drafts = {bank: Draft(bank) for bank in banks}
             outcomes = [await _plan(job, drafts) for job in jobs]
             changed = list(filter(None, drafts.values()))

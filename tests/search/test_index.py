@@ -24,6 +24,8 @@ from serve_app.search.ranking import focus, fuse
 from serve_app.search.terms import terms_of
 from tests.support.memories import memory
 
+EVERYTHING = View()
+
 
 def textbook_bm25(documents: list[list[str]], query: list[str]) -> np.ndarray:
     mean_length = sum(map(len, documents)) / len(documents)
@@ -47,8 +49,8 @@ def bm25(index: KeywordIndex, query: list[str], rows: list[int]) -> np.ndarray:
     return KeywordMatch(weighted, np.array(index.lengths), index.total_length / index.passages).scores(np.array(rows))
 
 
-def question(encoder: TextEncoder, text: str, top_k: int, allowed: np.ndarray | None = None) -> Question:
-    return Question(encoder.queries([text])[0], list(dict.fromkeys(terms_of(text))), allowed, top_k)
+def question(encoder: TextEncoder, text: str, top_k: int, view: View = EVERYTHING) -> Question:
+    return Question(encoder.queries([text])[0], list(dict.fromkeys(terms_of(text))), view, top_k)
 
 
 @pytest.mark.parametrize("scan_entries", [0, 30, 4096])
@@ -99,11 +101,11 @@ async def test_fused_search_agrees_with_brute_force(corpus: list, encoder: TextE
         [terms_of(text) for text, _ in live.values()],
     )
     asked = list(islice(questions(3), 40))
-    allowed = await Pool([index]).allowed_rows(View(None if team is None else Equals("metadata.team", [team])))
-    batch = [question(encoder, text, 10, allowed) for text in asked]
+    view = View(None if team is None else Equals("metadata.team", [team]))
+    batch = [question(encoder, text, 10, view) for text in asked]
 
     shares = []
-    for (vector, terms, _, _), hits in zip(batch, Pool([index]).search(batch), strict=True):
+    for (vector, terms, _, _), hits in zip(batch, await Pool([index]).search(batch), strict=True):
         cosines = (vectors @ focus(vector, vectors.sum(axis=0, dtype=float), len(live))).astype(np.int16)
         keyword_scores = textbook_bm25(documents, terms).astype(np.float32)
         scores = dict(zip(live, fuse(cosines, keyword_scores, np.ones(len(live), np.float32)), strict=True))
@@ -135,16 +137,16 @@ async def test_many_banks_on_several_shards_score_as_one_bank_would(corpus: list
     pools, view = [Pool(parts[:1]), Pool(parts[1:5]), Pool(parts[5:])], View(Equals("metadata.team", [0, 1]))
 
     for text in islice(questions(3), 15):
-        asked = question(encoder, text, 5, await Pool([whole]).allowed_rows(view))
-        [expected] = Pool([whole]).search([asked])
-        census = combined([pool.census(asked.terms) for pool in pools])
-        found = [pool.search([asked._replace(allowed=await pool.allowed_rows(view))], census)[0] for pool in pools]
+        asked = question(encoder, text, 5, view)
+        [expected] = await Pool([whole]).search([asked])
+        census = combined([await pool.census(asked.terms) for pool in pools])
+        found = [(await pool.search([asked], census))[0] for pool in pools]
         best = sorted((hit.score for hits in found for hit in hits), reverse=True)[:5]
         assert best == pytest.approx([hit.score for hit in expected], abs=2e-3)
         assert all(hit.memory.stated_us % 3 < 2 and hit.memory.stated_us % 7 for hits in found for hit in hits)
 
 
-def test_long_memories_do_not_crowd_out_the_rest() -> None:
+async def test_long_memories_do_not_crowd_out_the_rest() -> None:
     index, near, far = SearchIndex("ana", CpuVectors(2)), np.float32([1, 0]), np.float32([0, 1])
     for number in range(3):
         index.add(
@@ -154,14 +156,14 @@ def test_long_memories_do_not_crowd_out_the_rest() -> None:
     for number in range(3, 9):
         index.add(memory(number), Passages([(0, 4)], pack(far[None])))
 
-    [hits] = Pool([index]).search([Question(near, ["x"], None, 7)])
+    [hits] = await Pool([index]).search([Question(near, ["x"], EVERYTHING, 7)])
     assert [hit.memory.id for hit in hits] == [f"mem_{number}" for number in (2, 1, 0, 8, 7, 6, 5)]
 
 
 @pytest.mark.parametrize(
     "query", ["ERR_4417", "PROJ-8842", "reconcile_ledger_v2", "invoiceMailer.ts", "Kraków Żabka", "烤鸭", "ราดหน้า"]
 )
-def test_an_exact_term_puts_its_memory_first(corpus: list, encoder: TextEncoder, query: str) -> None:
+async def test_an_exact_term_puts_its_memory_first(corpus: list, encoder: TextEncoder, query: str) -> None:
     planted = [
         *(f"The worker crashed with ERR_{code} again" for code in (4417, 4471, 7144)),
         *(f"Ticket PROJ-{number} is blocked" for number in (8842, 8824, 884)),
@@ -178,5 +180,5 @@ def test_an_exact_term_puts_its_memory_first(corpus: list, encoder: TextEncoder,
     for number, (text, passages) in enumerate([*corpus[:300], *zip(planted, encoder.documents(planted), strict=True)]):
         index.add(memory(number, text), passages)
 
-    [[best]] = Pool([index]).search([question(encoder, query, 1)])
+    [[best]] = await Pool([index]).search([question(encoder, query, 1)])
     assert set(terms_of(query)) <= set(terms_of(best.memory.text))

@@ -36,16 +36,16 @@ def filled(store, size: int, tidy: bool = True) -> np.ndarray:
     return truth / PACKED_ONE
 
 
-def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
+async def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
     chance = np.random.default_rng(1)
-    probes = []
-    for query in clustered(chance, 30):
+    probes, queries = [], list(clustered(chance, 30))
+    for _ in queries:
         allowed = chance.random(len(truth)) < allowed_share
         also = np.sort(chance.permutation(allowed.nonzero()[0])[: chance.integers(5)])
-        probes.append(Probe(query, None if allowed_share == 1 else allowed, also))
+        probes.append(Probe(None if allowed_share == 1 else allowed, also, DEPTH))
     shares = []
-    for probe, (rows, cosines) in zip(probes, store.nearest(probes, DEPTH), strict=True):
-        exact = truth @ probe.vector
+    for query, probe, (rows, cosines) in zip(queries, probes, await store.scan(queries)(probes), strict=True):
+        exact = truth @ query
         allowed = np.arange(len(truth)) if probe.allowed is None else probe.allowed.nonzero()[0]
         assert set(probe.also) <= set(rows) <= set(allowed)
         assert len(set(rows)) >= min(DEPTH, len(allowed))
@@ -58,28 +58,28 @@ def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
 @pytest.mark.parametrize("allowed_share", [1, 0.5, 0.002, 0])
 @pytest.mark.parametrize("size", [10, 1000, 12_001])
 @pytest.mark.parametrize("make", STORES)
-def test_the_nearest_allowed_rows_agree_with_brute_force(make, size: int, allowed_share: float) -> None:
+async def test_the_nearest_allowed_rows_agree_with_brute_force(make, size: int, allowed_share: float) -> None:
     store = make()
     sketched = isinstance(store, CpuVectors) and size > cpu_vectors.EXACT_ROWS and allowed_share >= 0.5
 
-    assert agreement(store, filled(store, size), allowed_share) >= (0.99 if sketched else 1)
+    assert await agreement(store, filled(store, size), allowed_share) >= (0.99 if sketched else 1)
 
 
-def test_search_is_right_at_each_step_of_building_a_sketch() -> None:
+async def test_search_is_right_at_each_step_of_building_a_sketch() -> None:
     store = CpuVectors(DIMENSION)
     truth, steps = filled(store, 9000, tidy=False), 0
     while store.needs_tidying():
         if steps % 12 == 1:
-            assert agreement(store, truth, 0.9) >= 0.99
+            assert await agreement(store, truth, 0.9) >= 0.99
         store.tidy()
         steps += 1
     assert steps > 40
 
 
-def test_without_faiss_a_large_bank_is_searched_exactly(monkeypatch: pytest.MonkeyPatch) -> None:
+async def test_without_faiss_a_large_bank_is_searched_exactly(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(cpu_vectors, "_HAS_FAISS", False)
     store = CpuVectors(DIMENSION)
     truth = filled(store, 9000, tidy=False)
 
     assert not store.needs_tidying()
-    assert agreement(store, truth, 1) == 1
+    assert await agreement(store, truth, 1) == 1
