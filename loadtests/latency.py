@@ -92,7 +92,7 @@ def main() -> None:
             print(f"Bank of {size:,} (milliseconds)")
             client = Client(server.url, key)
             time_bank(client, Neighbour(server.client("neighbour")), user_id, size)
-            throughput = measure_throughput(server.port, key, user_id, arguments.clients, arguments.seconds)
+            throughput = measure_throughput(server.port, key, [user_id], arguments.clients, arguments.seconds)
             print(f"  {arguments.clients} clients: {throughput}")
             purge = Timings()
             purge.time(Client(server.url, key).forget, user_id=user_id)

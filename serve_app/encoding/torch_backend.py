@@ -10,7 +10,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from serve_app.encoding.model import TORCH_MODEL, Manifest
-from serve_app.kit.arrays import Floats
+from serve_app.kit.arrays import Floats, Rows
 
 LENGTHS = (16, 32, 64, 96, 144, 256, 512)
 BATCHES = (1, 4, 16, 64, 256)
@@ -18,7 +18,8 @@ MAX_BUCKET_TOKENS = 16_384
 PADDING = -1
 MIN_HALF_COSINE = 0.99
 
-Replay = Callable[[torch.Tensor], torch.Tensor]
+Replay = Callable[[Rows], Floats]
+"""From padded tokens to vectors, which are good until the next run."""
 
 
 def is_static(model: SentenceTransformer) -> bool:
@@ -59,7 +60,7 @@ class TorchBackend:
         buckets = [(batch, length) for length, batches in self._batches.items() for batch in batches]
         buckets.sort(key=lambda bucket: -bucket[0] * bucket[1])
         pool = torch.cuda.graph_pool_handle() if on_gpu else None
-        self._replays = {bucket: self._capture(bucket, pool) if on_gpu else self.forward for bucket in buckets}
+        self._replays = {bucket: self._capture(bucket, pool) if on_gpu else self._run_eagerly for bucket in buckets}
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest, device: str) -> "TorchBackend":
@@ -78,8 +79,7 @@ class TorchBackend:
                 padded[:, 0] = self._manifest.pad_id
                 for row, text in enumerate(chosen):
                     padded[row, : len(token_ids[text])] = token_ids[text]
-                output = self._replays[batch, length](torch.from_numpy(padded))
-                vectors[chosen] = output[: len(chosen)].cpu().numpy()
+                vectors[chosen] = self._replays[batch, length](padded)[: len(chosen)]
         return vectors
 
     @torch.no_grad()
@@ -88,6 +88,9 @@ class TorchBackend:
         real = padded != PADDING
         vectors: torch.Tensor = self._embedder(torch.where(real, padded, self._manifest.pad_id), real.long())
         return vectors
+
+    def _run_eagerly(self, padded: Rows) -> Floats:
+        return self.forward(torch.from_numpy(padded)).numpy()
 
     def _lower_precision(self) -> None:
         probe = torch.arange(5, 21, device=self._device).unsqueeze(0)
@@ -118,13 +121,22 @@ class TorchBackend:
             for _ in range(2):
                 self.forward(inputs)
         torch.cuda.current_stream().wait_stream(warm_up)
-        graph = torch.cuda.CUDAGraph()
+        # Both copies are part of the graph, so that a run is one launch and one wait.
+        sent = torch.zeros(bucket, dtype=torch.int64, pin_memory=True)
+        received = torch.zeros((bucket[0], self._manifest.dimension), pin_memory=True)
+        graph, stream, tokens, vectors = (
+            torch.cuda.CUDAGraph(),
+            torch.cuda.current_stream(),
+            sent.numpy(),
+            received.numpy(),
+        )
         with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
-            outputs = self.forward(inputs)
+            received.copy_(self.forward(sent.to(self._device, non_blocking=True)), non_blocking=True)
 
-        def replay(padded: torch.Tensor) -> torch.Tensor:
-            inputs.copy_(padded)
+        def replay(padded: Rows) -> Floats:
+            tokens[:] = padded
             graph.replay()
-            return outputs
+            stream.synchronize()
+            return vectors
 
         return replay

@@ -57,10 +57,9 @@ class Call:
             raise InvalidRequest("The query string is not valid UTF-8.") from None
 
     def parameters(self) -> dict[str, str]:
-        """Of a parameter that is given twice with different values, neither is chosen."""
         given = self.parameter_lists() if self.query_string else {}
         for name, values in given.items():
-            if len(set(values)) > 1 and name not in ("fields", "categories"):
+            if len(values) > 1 and name not in ("fields", "categories"):
                 raise InvalidRequest(f"`{name[:80]}` is given more than once.")
         return {name: values[0] for name, values in given.items()}
 

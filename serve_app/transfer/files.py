@@ -18,6 +18,8 @@ def file_rows(file: BinaryIO, path: Path) -> Iterator[SourceRow]:
     if not file.seekable():
         raise InvalidRequest(f"{path} must be a file, and not a pipe.")
     head, suffix = file.read(4096), path.suffix.lower()
+    if not head:
+        raise InvalidRequest(f"{path} is empty.")
     file.seek(len(BOM_UTF8) if head.startswith(BOM_UTF8) else 0)
     if suffix in LINES_SUFFIXES or (suffix != ".csv" and head.removeprefix(BOM_UTF8).lstrip()[:1] in (b"{", b"[")):
         yield from json_rows(file, suffix in LINES_SUFFIXES)

@@ -79,6 +79,13 @@ def test_the_javascript_client(tenant: Tenant, release: str) -> None:
     assert output.endswith(f"drove {release}\n")
 
 
+def test_the_readme_example_runs(tenant: Tenant) -> None:
+    example = (HERE.parents[1] / "README.md").read_text().split("```python\n")[1].split("```")[0]
+    command = [CLIENTS / "bin/python", "-c", example.replace("http://127.0.0.1:8420", tenant.url)]
+
+    assert tenant.run(command, MEM0_API_KEY=tenant.key) == "I am allergic to peanuts\n"
+
+
 def test_the_mem0_cli(tenant: Tenant) -> None:
     def mem0(*arguments: str) -> object:
         command = [CLIENTS / "bin/mem0", "--json", *arguments]

@@ -1,6 +1,8 @@
 """Stores written by released formats must open in every later release. Never regenerate their files."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psycopg
@@ -8,9 +10,10 @@ from pydantic import SecretStr
 from sqlalchemy import NullPool, create_engine
 
 from serve_app.encoding.encoder import TextEncoder
+from serve_app.governance.endpoints import ORGS
 from serve_app.settings import Settings
 from serve_app.storage.store import migrate
-from tests.support.cluster import Cluster
+from tests.support.cluster import Api, Cluster
 
 BEES = {"metadata": {"hives": 3}, "kind": "fact", "agent_id": "bot", "app_id": "app", "run_id": "r1"}
 
@@ -27,11 +30,16 @@ def restore(revision: str, database_url: str) -> dict:
     return dump
 
 
-async def test_format_0001_opens_whole(settings: Settings, database_url: str, encoder: TextEncoder) -> None:
-    dump = restore("0001", database_url)
+@asynccontextmanager
+async def opened(revision: str, settings: Settings, encoder: TextEncoder) -> AsyncIterator[tuple[Api, dict]]:
+    dump = restore(revision, settings.database_url.get_secret_value())
     async with Cluster(settings.model_copy(update={"root_key": SecretStr(dump["root_key"])}), encoder) as cluster:
         await cluster.add_shard()
-        api = (await cluster.api("acme")).with_key(dump["api_key"])
+        yield (await cluster.api("acme")).with_key(dump["api_key"]), dump
+
+
+async def test_format_0001_opens_whole(settings: Settings, encoder: TextEncoder) -> None:
+    async with opened("0001", settings, encoder) as (api, _):
         [bees] = await api.query("honey", filters={"run_id": "r1"})
         [long] = await api.query("heart medication", "bob", project_id="health")
 
@@ -41,3 +49,38 @@ async def test_format_0001_opens_whole(settings: Settings, database_url: str, en
         assert await api.ingest(bees["text"], timestamp=bees["created_at"], **BEES) == bees["id"]
         assert (await api.forget(memory_id=long["id"]))["user_id"] == "bob"
         assert (await api.forget(user_id="ana"))["deleted_count"] == 1
+
+
+async def test_format_0001_gains_its_counts(settings: Settings, encoder: TextEncoder) -> None:
+    async with opened("0001", settings, encoder) as (api, _):
+        assert await api.entities() == dict.fromkeys(["user:ana", "user:bob", "agent:bot", "app:app", "run:r1"], 1)
+        assert await api.listed() == await api.listed(run_id="r1") == ["I keep bees in Kraków"]
+        assert (await api.call("GET", f"{ORGS}/default_org/projects/default_project/"))["name"] == "default_project"
+        for memory in await api.exported():
+            [entry] = await api.call("GET", f"/v1/memories/{memory['id']}/history/")
+            assert entry["new_memory"] == memory["memory"]
+        assert len(await api.exported()) == 2
+
+
+async def test_format_0002_opens_whole(settings: Settings, encoder: TextEncoder) -> None:
+    async with opened("0002", settings, encoder) as (api, dump):
+        ids = {memory["memory"]: memory["id"] for memory in dump["memories"]}
+        project = await api.call("GET", "{}/{org_id}/projects/{project_id}/".format(ORGS, **dump["memories"][0]))
+
+        for then, now in zip(dump["memories"], await api.exported(include_merged=True), strict=True):
+            assert then.items() <= now.items()
+        assert (await api.search("pets", user_id="ana"))[0]["id"] == ids["I have a cat"]
+        assert (await api.call("GET", f"/v1/memories/{ids['Open at ten']}/history/"))[1]["old_memory"] == "Open at nine"
+        assert (project["name"], project["custom_categories"]) == ("Shop", [{"pets": "Animals at home"}])
+        assert [(key["name"], key["member"]) for key in await api.call("GET", "/api/v1/keys/")] == [
+            ("ana's", "ana@example.com")
+        ]
+        assert (await api.call("GET", f"/api/v1/webhooks/projects/{project['id']}/"))[0][
+            "url"
+        ] == "https://hooks.invalid/"
+        talk = [
+            {"role": "assistant", "content": "Any pets?"},
+            {"role": "user", "content": "I have a cat", "name": "Ana"},
+        ]
+        assert await api.add(talk, user_id="ana", agent_id="bot") == ids["I have a cat"]
+        assert await api.add(None, text="Open at nine", agent_id="bot") == ids["Open at nine"]

@@ -63,8 +63,9 @@ def test_other_columns_become_metadata(tmp_path: Path) -> None:
         ("a.csv", CSV.encode("utf-16"), "UTF-8"),
         ("a.json", '[{"memory": "x"}, {"memo', "after item 1"),
         ("a.jsonl", '{"memory": x}', "not valid JSON"),
+        ("a.jsonl", "", "empty"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_fault_is_named(tmp_path: Path, name: str, content: str | bytes, cause: str) -> None:
     with pytest.raises(InvalidRequest, match=cause):
