@@ -26,7 +26,7 @@ def main(folder: str) -> None:
     add_ms, search_ms, found = [], [], []
     for turn in job["turns"]:
         started = time.perf_counter()
-        memory.add(turn["text"], user_id="user", run_id=turn["run_id"], metadata=turn["metadata"], infer=False)
+        memory.add(turn["text"], user_id="user", run_id=turn.get("run_id"), metadata=turn["metadata"], infer=False)
         add_ms.append((time.perf_counter() - started) * 1000)
     for question in job["questions"]:
         started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Recall@10 on LoCoMo through the HTTP API, with the time of each add and search; beside Mem0 if asked.
+"""Recall on LoCoMo and on plain notes through the HTTP API, with each call's time, beside plain searches and Mem0.
 
 python -m loadtests.recall locomo.json [--mem0-python /path/to/venv/bin/python]
 """
@@ -6,37 +6,46 @@ python -m loadtests.recall locomo.json [--mem0-python /path/to/venv/bin/python]
 import argparse
 import json
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean, median
 
+from loadtests.baselines import plain_rankings
 from loadtests.client import Client
-from loadtests.locomo import Conversation, read_conversations
+from loadtests.locomo import Conversation, Question, read_conversations
+from loadtests.notes import read_notes
 from loadtests.server import scratch_server
 from loadtests.timing import Timings
+from serve_app.encoding.encoder import TextEncoder
+from serve_app.encoding.model import prepare_model
 from serve_app.settings import load_settings
 
 TOP_K = 10
+OURS, THEIRS = "Retentive, over HTTP", "Mem0, in process"
 
 
 @dataclass
 class Run:
     adds: Timings = field(default_factory=Timings)
     searches: Timings = field(default_factory=Timings)
-    recalls: dict[int, list[float]] = field(default_factory=dict)
+    answers: list[tuple[Question, list[str]]] = field(default_factory=list)
 
     def score(self, conversation: Conversation, found: list[list[str]]) -> None:
-        for question, turns in zip(conversation.questions, found, strict=True):
-            share = len(question.evidence.intersection(turns)) / len(question.evidence)
-            self.recalls.setdefault(question.category, []).append(100 * share)
+        self.answers += zip(conversation.questions, found, strict=True)
+
+    def recall(self, top_k: int, category: int | None = None) -> float:
+        asked = [(question, turns) for question, turns in self.answers if category in (None, question.category)]
+        return mean(100 * len(each.evidence.intersection(turns[:top_k])) / len(each.evidence) for each, turns in asked)
 
     def report(self, name: str) -> None:
-        everything = [recall for recalls in self.recalls.values() for recall in recalls]
-        by_category = ", ".join(
-            f"{category}: {mean(recalls):.1f}" for category, recalls in sorted(self.recalls.items())
-        )
-        print(f"{name}\n  Recall@{TOP_K} {mean(everything):.1f} on {len(everything)} questions ({by_category})")
-        print(f"  add     {self.adds}\n  search  {self.searches}")
+        print(f"  {name}: " + ", ".join(f"Recall@{top_k} {self.recall(top_k):.1f}" for top_k in (1, 5, TOP_K)))
+        categories = sorted({question.category for question, _ in self.answers})
+        if len(categories) > 1:
+            parts = (f"{each}: {self.recall(5, each):.1f} / {self.recall(TOP_K, each):.1f}" for each in categories)
+            print(f"    by category, @5 / @{TOP_K}  {',  '.join(parts)}")
+        if self.adds.client_ms:
+            print(f"    add     {self.adds}\n    search  {self.searches}")
 
 
 def run_retentive(client: Client, conversation: Conversation, run: Run) -> None:
@@ -69,21 +78,26 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--mem0-python", type=Path, help="a Python with mem0ai and sentence-transformers")
     arguments = parser.parse_args()
-    ours, theirs = Run(), Run()
+    encoder = TextEncoder(prepare_model(load_settings()), bulk=True)
     with scratch_server() as server:
         server.start()
         key = server.new_key("benchmark")
-        # In turns, so that a slow spell on the machine hits both.
-        for conversation in read_conversations(arguments.data):
-            run_retentive(Client(server.url, key), conversation, ours)
+        for title, conversations in (("LoCoMo", read_conversations(arguments.data)), ("Notes", [read_notes()])):
+            runs: defaultdict[str, Run] = defaultdict(Run)
+            # In turns, so that a slow spell on the machine hits both.
+            for conversation in conversations:
+                run_retentive(Client(server.url, key), conversation, runs[OURS])
+                if arguments.mem0_python:
+                    run_mem0(arguments.mem0_python, conversation, runs[THEIRS])
+                for name, found in plain_rankings(conversation, encoder).items():
+                    runs[name].score(conversation, found)
+            print(f"{title}: {len(runs[OURS].answers)} questions")
+            for name, run in runs.items():
+                run.report(name)
             if arguments.mem0_python:
-                run_mem0(arguments.mem0_python, conversation, theirs)
-    ours.report("Retentive, over HTTP")
-    if arguments.mem0_python:
-        theirs.report("Mem0, in process")
-        add = median(theirs.adds.client_ms) / median(ours.adds.client_ms)
-        search = median(theirs.searches.client_ms) / median(ours.searches.client_ms)
-        print(f"Retentive adds {add:.2f} and searches {search:.2f} times as fast")
+                add = median(runs[THEIRS].adds.client_ms) / median(runs[OURS].adds.client_ms)
+                search = median(runs[THEIRS].searches.client_ms) / median(runs[OURS].searches.client_ms)
+                print(f"  Retentive adds {add:.2f} and searches {search:.2f} times as fast as Mem0", flush=True)
 
 
 if __name__ == "__main__":

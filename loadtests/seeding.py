@@ -38,6 +38,7 @@ class Seeder:
         self._encoder_id = encoder.model.manifest.encoder_id
         encoded = encoder.documents(list(islice(statements(0), ENCODED_TEXTS)))
         self._stock = np.concatenate([passages.vectors for passages in encoded]).astype(np.float32) / PACKED_ONE
+        self._words = [passages.words for passages in encoded]
 
     def seed(self, tenant: str, sizes: dict[str, int], agent_id: str | None = None) -> None:
         """`sizes` has each user's number of memories."""
@@ -71,7 +72,8 @@ class Seeder:
         texts, size, chance, version = iter(said), len(said), self._chance, 0
         for start in range(0, size, ROWS_PER_COMMIT):
             count, now = min(ROWS_PER_COMMIT, size - start), now_us()
-            blends = self._stock[chance.integers(ENCODED_TEXTS, size=(3, count))].sum(axis=0)
+            sources = chance.integers(ENCODED_TEXTS, size=(3, count))
+            blends = self._stock[sources].sum(axis=0)
             vectors = pack(blends / np.linalg.norm(blends, axis=1, keepdims=True))
             change = BankChange.of(bank_id, scope, epoch, version, now + count)
             change.wrapped_key, change.encoder, version = envelope.wrapped_key, self._encoder_id, change.version
@@ -88,7 +90,11 @@ class Seeder:
                     memory_id_of(vault, add), text, add.kind, add.metadata_json, agent_id, None, None, *times
                 )
                 change.puts.append(
-                    envelope.seal(memory, self._encoder_id, Passages([(0, len(text))], vectors[place, None]))
+                    envelope.seal(
+                        memory,
+                        self._encoder_id,
+                        Passages([(0, len(text))], vectors[place, None], self._words[sources[0, place]]),
+                    )
                 )
                 change.history.append(HistoryRow(memory.id, "ADD", now))
             await MemoryRepository(database).commit([change])

@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serve_app.cli.options import DataDir, printable, settings_for
-from serve_app.crypto.root_key import root_key_path
-from serve_app.errors import InvalidRequest, SetupError
+from serve_app.cli.options import DataDir, printable, settings_for, store_for
+from serve_app.errors import InvalidRequest
 from serve_app.kit.times import as_datetime
 from serve_app.memories.scope_ids import clean_scope_id, optional_scope_id
 from serve_app.metadata.view import MAX_AGE_S
-from serve_app.settings import Settings
-from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.tenants.schemas import KeyRequest, Role
 
 if TYPE_CHECKING:
@@ -27,23 +24,11 @@ tenant_commands = typer.Typer(help="Manage tenants.", no_args_is_help=True)
 server_commands = typer.Typer(help="About this server.", no_args_is_help=True)
 
 
-def back_up_notice(settings: Settings) -> str:
-    return f"Made the root key {root_key_path(settings)}. Back it up: without it, no memory can be read."
-
-
 @contextmanager
 def _tenants(data_dir: Path | None, *, may_create: bool = False) -> Iterator["TenantRepository"]:
-    # Imported here, so that the commands that open no store start a second sooner.
-    from serve_app.storage.store import open_store
     from serve_app.tenants.repository import TenantRepository
 
-    settings = settings_for(data_dir)
-    embedded = settings.database_url is None
-    if embedded and not may_create and not EmbeddedPostgres(settings.data_dir).exists():
-        raise SetupError(f"There is no store in {settings.data_dir}. Give --data-dir, or run `retentive up`.")
-    with open_store(settings, may_make_root_key=embedded) as store:
-        if store.made_root_key:
-            typer.echo(back_up_notice(settings), err=True)
+    with store_for(settings_for(data_dir), may_create=may_create) as store:
         yield TenantRepository(store)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from serve_app.cli import keys, transfer
-from serve_app.cli.options import DataDir, settings_for
+from serve_app.cli.options import DataDir, settings_for, store_for
 from serve_app.errors import RetentiveError
 
 # Typer's tracebacks would show local variables, which hold secrets.
@@ -33,6 +33,18 @@ def up(
     from serve_app.cli.up import run_server
 
     run_server(settings_for(data_dir), host, port)
+
+
+@keys.server_commands.command()
+def reencoding(data_dir: DataDir = None) -> None:
+    """Show how many memories have been encoded by the model that RETENTIVE_MODEL names."""
+    from serve_app.encoding.model import prepare_model
+    from serve_app.encoding.progress import count_encoded
+
+    settings = settings_for(data_dir)
+    with store_for(settings) as store:
+        done, total = count_encoded(store.engine, prepare_model(settings).manifest.encoder_id)
+    typer.echo(f"{done:,} of {total:,} memories are encoded by {settings.model}.")
 
 
 def main() -> None:

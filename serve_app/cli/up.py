@@ -14,11 +14,12 @@ from pathlib import Path
 
 from rich.console import Console
 
-from serve_app.cli.keys import back_up_notice
+from serve_app.cli.options import back_up_notice
 from serve_app.cli.processes import end_processes_of
 from serve_app.cli.ray_environment import bind_fault, ray_environment
 from serve_app.encoding.model import Device, prepare_model
 from serve_app.errors import SetupError
+from serve_app.kit.compile_cache import cache_folder
 from serve_app.kit.files import locked, run_dir_of
 from serve_app.settings import Settings
 from serve_app.storage.store import open_store
@@ -60,6 +61,10 @@ def _serve(settings: Settings, host: str, port: int) -> None:
         if fault := bind_fault(host, port):
             raise SetupError(f"Cannot listen on {host}:{port}: {fault}. Choose another with --host or --port.")
 
+        if not any(cache_folder().glob("*")):
+            # On another core, while the store and the model are made ready.
+            compiling = [sys.executable, "-P", "-c", "import serve_app.search.pool, serve_app.search.cpu_vectors"]
+            stack.callback(stack.enter_context(subprocess.Popen(compiling, stderr=subprocess.DEVNULL)).kill)
         with _step(f"Opening the store in {settings.data_dir}"):
             store = stack.enter_context(open_store(settings, may_make_root_key=True))
         if store.made_root_key:

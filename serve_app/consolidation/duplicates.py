@@ -25,7 +25,7 @@ async def duplicates_among(memories: list[Memory], index: SearchIndex, threshold
     pairs = []
     async for group in paced(group for group in alike.values() if len(group) > 1):
         survivors: list[tuple[Memory, Floats]] = []
-        async for memory in paced(sorted(group, key=_said_at, reverse=True)):
+        async for memory in paced(sorted(group, key=lambda each: each.said_at, reverse=True)):
             if index.get(memory.id) is not memory:
                 continue
             vector = _direction(index, memory)
@@ -44,11 +44,6 @@ def _what_must_agree(memory: Memory) -> Hashable:
     # Whether it was inferred decides only whether a search by its agent finds it.
     visibility = bool(memory.agent_id) and traits.inferred
     return memory.tags, memory.kind, canonical_metadata(memory.metadata_json), facts, visibility, gist_of(memory.text)
-
-
-def _said_at(memory: Memory) -> tuple[int, int]:
-    repeated = memory.stated_us > memory.updated_us
-    return memory.stated_us if repeated else memory.created_us, memory.stated_us
 
 
 def _direction(index: SearchIndex, memory: Memory) -> Floats:

@@ -14,9 +14,9 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
 
-from serve_app.encoding.model import MANIFEST, ONNX_MODEL, TOKENIZER, TORCH_MODEL, Manifest
+from serve_app.encoding.model import MANIFEST, ONNX_MODEL, TOKEN_KINDS, TOKENIZER, TORCH_MODEL, Manifest
 from serve_app.encoding.onnx_backend import OnnxBackend
-from serve_app.encoding.tokens import TextTokenizer
+from serve_app.encoding.tokens import TextTokenizer, token_kinds
 from serve_app.encoding.torch_backend import Embedder, TorchBackend, is_static
 from serve_app.encoding.vectors import Backend
 
@@ -38,6 +38,7 @@ def convert(name: str, device: str, folder: Path) -> None:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     tokenizer.save(str(folder / TOKENIZER))
+    (folder / TOKEN_KINDS).write_bytes(token_kinds(tokenizer))
     manifest = _describe(model, tokenizer)
     (folder / MANIFEST).write_bytes(msgspec.json.encode(manifest))
 
@@ -45,7 +46,7 @@ def convert(name: str, device: str, folder: Path) -> None:
     expected = model.encode(PROBES, prompt=manifest.query_prompt, normalize_embeddings=True)
 
     def agrees(backend: Backend) -> bool:
-        return bool((backend.embed(probes) * expected).sum(axis=1).min() >= MIN_COSINE)
+        return bool((backend.embed(probes)[0] * expected).sum(axis=1).min() >= MIN_COSINE)
 
     if device == "cuda":
         model.save(str(folder / TORCH_MODEL), create_model_card=False)

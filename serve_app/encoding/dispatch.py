@@ -9,8 +9,7 @@ from msgspec import msgpack
 from serve_app.crypto.sealing import Sealer
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import BulkEncoder
-from serve_app.encoding.vectors import Passages
-from serve_app.kit.arrays import Floats
+from serve_app.encoding.vectors import EncodedQuery, Passages
 from serve_app.kit.batching import Batcher
 
 
@@ -33,10 +32,10 @@ class EncodingDispatcher:
         self._remote = remote
         self._transit = transit
         self._sizes = _SIZES[local.model.device]
-        self._queries: Batcher[None, str, Floats] = Batcher(self._run_queries, self._sizes.local_batch)
+        self._queries: Batcher[None, str, EncodedQuery] = Batcher(self._run_queries, self._sizes.local_batch)
         self._documents: Batcher[None, str, Passages] = Batcher(self._run_documents, self._sizes.local_batch)
 
-    def query(self, text: str) -> asyncio.Future[Floats]:
+    def query(self, text: str) -> asyncio.Future[EncodedQuery]:
         return self._queries.submit(None, text)
 
     async def documents(self, texts: list[str]) -> list[Passages]:
@@ -56,8 +55,8 @@ class EncodingDispatcher:
         return [passages for parcel in parcels for passages in parcel]
 
     # These run on the event loop: a hop to a thread and back would cost more than a GPU run.
-    async def _run_queries(self, _: None, texts: list[str]) -> list[Floats]:
-        return list(self._local.queries(texts))
+    async def _run_queries(self, _: None, texts: list[str]) -> list[EncodedQuery]:
+        return self._local.queries(texts)
 
     async def _run_documents(self, _: None, texts: list[str]) -> list[Passages]:
         return self._local.documents(texts)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from serve_app.encoding.model import ONNX_MODEL, PreparedModel
 from serve_app.encoding.tokens import TextTokenizer
-from serve_app.encoding.vectors import Backend, Passages
-from serve_app.kit.arrays import Floats, pack
+from serve_app.encoding.vectors import Backend, EncodedQuery, Passages
+from serve_app.kit.arrays import pack
 
 MAX_THREADS_PER_TEXT = 4
 
@@ -19,16 +19,28 @@ class TextEncoder:
         self._tokenizer = TextTokenizer(model.folder, model.manifest)
         self._backend = _backend(model, bulk)
 
-    def queries(self, texts: list[str]) -> Floats:
-        return self._backend.embed([self._tokenizer.query(text) for text in texts])
+    def queries(self, texts: list[str]) -> list[EncodedQuery]:
+        token_ids = [self._tokenizer.query(text) for text in texts]
+        return [
+            EncodedQuery(
+                vector * self._tokenizer.readable_share(ids), bits.take(self._tokenizer.query_words(ids), axis=0)
+            )
+            for ids, vector, bits in zip(token_ids, *self._backend.embed(token_ids), strict=True)
+        ]
 
     def documents(self, texts: list[str]) -> list[Passages]:
         split = [self._tokenizer.passages(text) for text in texts]
-        vectors = pack(self._backend.embed([ids for passages in split for _, ids in passages]))
+        token_ids = [ids for passages in split for _, ids in passages]
+        unit_vectors, all_bits = self._backend.embed(token_ids)
+        vectors, sign_bytes = pack(unit_vectors), all_bits[0].shape[1] // 2
+        words = [
+            bits.take(self._tokenizer.document_words(ids), axis=0)[:, :sign_bytes].tobytes()
+            for ids, bits in zip(token_ids, all_bits, strict=True)
+        ]
         encoded, start = [], 0
         for passages in split:
-            encoded.append(Passages([span for span, _ in passages], vectors[start : start + len(passages)]))
-            start += len(passages)
+            rows, start = slice(start, start + len(passages)), start + len(passages)
+            encoded.append(Passages([span for span, _ in passages], vectors[rows], words[rows]))
         return encoded
 
 

@@ -16,8 +16,9 @@ from serve_app.kit.files import locked
 from serve_app.settings import Settings
 
 Device = Literal["cpu", "cuda"]
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 MANIFEST, TOKENIZER, ONNX_MODEL, TORCH_MODEL = "manifest.json", "tokenizer.json", "model.onnx", "torch"
+TOKEN_KINDS = "token-kinds"
 
 
 class Manifest(msgspec.Struct, frozen=True):

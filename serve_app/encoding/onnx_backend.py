@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from serve_app.encoding.vectors import Bits
 from serve_app.kit.arrays import Floats
 
 
@@ -31,11 +32,11 @@ class OnnxBackend:
         )
         self._workers = ThreadPoolExecutor(workers) if workers > 1 else None
 
-    def embed(self, token_ids: list[list[int]]) -> Floats:
-        vectors = self._workers.map(self._run, token_ids) if self._workers else map(self._run, token_ids)
-        return np.concatenate(list(vectors))
+    def embed(self, token_ids: list[list[int]]) -> tuple[Floats, list[Bits]]:
+        runs = list(self._workers.map(self._run, token_ids) if self._workers else map(self._run, token_ids))
+        return np.concatenate([vector for vector, _ in runs]), [bits[0] for _, bits in runs]
 
-    def _run(self, token_ids: list[int]) -> Floats:
+    def _run(self, token_ids: list[int]) -> tuple[Floats, Bits]:
         ids = np.array([token_ids], np.int64)
-        vector: Floats = self._session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})[0]
-        return vector
+        vector, bits = self._session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
+        return vector, bits

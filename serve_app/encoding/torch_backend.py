@@ -10,6 +10,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from serve_app.encoding.model import TORCH_MODEL, Manifest
+from serve_app.encoding.vectors import Bits
 from serve_app.kit.arrays import Floats, Rows
 
 LENGTHS = (16, 32, 64, 96, 144, 256, 512)
@@ -18,8 +19,11 @@ MAX_BUCKET_TOKENS = 16_384
 PADDING = -1
 MIN_HALF_COSINE = 0.99
 
-Replay = Callable[[Rows], Floats]
-"""From padded tokens to vectors, which are good until the next run."""
+STRONG_SHARE = 0.75
+"""Of the mean size of a token's dimensions. About half of them pass it."""
+
+Replay = Callable[[Rows], tuple[Floats, Bits]]
+"""From padded tokens to vectors and bits, which are good until the next run."""
 
 
 def is_static(model: SentenceTransformer) -> bool:
@@ -27,20 +31,31 @@ def is_static(model: SentenceTransformer) -> bool:
 
 
 class Embedder(torch.nn.Module):
-    """A sentence-transformers model as a function from padded tokens to unit vectors."""
+    """A sentence-transformers model as a function from padded tokens to unit vectors, and to each token's bits."""
+
+    place_values: torch.Tensor
 
     def __init__(self, model: SentenceTransformer) -> None:
         super().__init__()
         self.model = model
+        self.register_buffer("place_values", torch.tensor([2**place for place in range(8)], dtype=torch.int32))
 
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         if is_static(self.model):
-            table = self.model.get_parameter("0.embedding.weight")
-            vectors = (table[input_ids] * attention_mask.unsqueeze(-1)).float().sum(dim=1)
+            tokens = self.model.get_parameter("0.embedding.weight")[input_ids]
+            vectors = (tokens * attention_mask.unsqueeze(-1)).float().sum(dim=1)
         else:
-            features = {"input_ids": input_ids, "attention_mask": attention_mask}
-            vectors = self.model(features)["sentence_embedding"].float()
-        return torch.nn.functional.normalize(vectors, dim=-1)
+            features = self.model({"input_ids": input_ids, "attention_mask": attention_mask})
+            tokens, vectors = features["token_embeddings"], features["sentence_embedding"].float()
+        return torch.nn.functional.normalize(vectors, dim=-1), self._bits(tokens)
+
+    def _bits(self, tokens: torch.Tensor) -> torch.Tensor:
+        if spare := -tokens.shape[-1] % 64:
+            tokens = torch.nn.functional.pad(tokens, (0, spare))
+        sizes = tokens.abs()
+        bits = torch.cat([tokens > 0, sizes > STRONG_SHARE * sizes.mean(dim=-1, keepdim=True)], dim=-1)
+        octets: torch.Tensor = bits.unflatten(-1, (-1, 8)) * self.place_values
+        return octets.sum(dim=-1, dtype=torch.int32).to(torch.uint8)
 
 
 class TorchBackend:
@@ -67,7 +82,8 @@ class TorchBackend:
         model = SentenceTransformer(str(folder / TORCH_MODEL), device="cpu", local_files_only=True)
         return cls(model, manifest, torch.device(device))
 
-    def embed(self, token_ids: list[list[int]]) -> Floats:
+    def embed(self, token_ids: list[list[int]]) -> tuple[Floats, list[Bits]]:
+        bits: dict[int, Bits] = {}
         vectors = np.empty((len(token_ids), self._manifest.dimension), np.float32)
         for length, texts in self._by_length(token_ids).items():
             batches = self._batches[length]
@@ -79,26 +95,29 @@ class TorchBackend:
                 padded[:, 0] = self._manifest.pad_id
                 for row, text in enumerate(chosen):
                     padded[row, : len(token_ids[text])] = token_ids[text]
-                vectors[chosen] = self._replays[batch, length](padded)[: len(chosen)]
-        return vectors
+                batch_vectors, batch_bits = self._replays[batch, length](padded)
+                vectors[chosen] = batch_vectors[: len(chosen)]
+                bits.update(zip(chosen, batch_bits[: len(chosen)].copy(), strict=True))
+        return vectors, [bits[text] for text in range(len(token_ids))]
 
     @torch.no_grad()
-    def forward(self, padded: torch.Tensor) -> torch.Tensor:
+    def forward(self, padded: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The mask is derived on the device, so that a run needs one upload."""
         real = padded != PADDING
-        vectors: torch.Tensor = self._embedder(torch.where(real, padded, self._manifest.pad_id), real.long())
-        return vectors
+        vectors, bits = self._embedder(torch.where(real, padded, self._manifest.pad_id), real.long())
+        return vectors, bits
 
-    def _run_eagerly(self, padded: Rows) -> Floats:
-        return self.forward(torch.from_numpy(padded)).numpy()
+    def _run_eagerly(self, padded: Rows) -> tuple[Floats, Bits]:
+        vectors, bits = self.forward(torch.from_numpy(padded))
+        return vectors.numpy(), bits.numpy()
 
     def _lower_precision(self) -> None:
         probe = torch.arange(5, 21, device=self._device).unsqueeze(0)
         self._embedder.float()
-        expected = self.forward(probe)
+        expected = self.forward(probe)[0]
         self._embedder.half()
         # Some models overflow in fp16, which gives NaN.
-        if not (self.forward(probe) * expected).sum() > MIN_HALF_COSINE:
+        if not (self.forward(probe)[0] * expected).sum() > MIN_HALF_COSINE:
             self._embedder.float()
 
     def _by_length(self, token_ids: list[list[int]]) -> dict[int, list[int]]:
@@ -119,24 +138,20 @@ class TorchBackend:
         warm_up.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(warm_up):
             for _ in range(2):
-                self.forward(inputs)
+                examples = self.forward(inputs)
         torch.cuda.current_stream().wait_stream(warm_up)
-        # Both copies are part of the graph, so that a run is one launch and one wait.
-        sent = torch.zeros(bucket, dtype=torch.int64, pin_memory=True)
-        received = torch.zeros((bucket[0], self._manifest.dimension), pin_memory=True)
-        graph, stream, tokens, vectors = (
-            torch.cuda.CUDAGraph(),
-            torch.cuda.current_stream(),
-            sent.numpy(),
-            received.numpy(),
-        )
+        # The copies are part of the graph, so that a run is one launch and one wait.
+        sent, *received = [torch.empty(each.shape, dtype=each.dtype, pin_memory=True) for each in (inputs, *examples)]
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
         with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
-            received.copy_(self.forward(sent.to(self._device, non_blocking=True)), non_blocking=True)
+            for target, output in zip(received, self.forward(sent.to(self._device, non_blocking=True)), strict=True):
+                target.copy_(output, non_blocking=True)
+        tokens, vectors, bits = (each.numpy() for each in (sent, *received))
 
-        def replay(padded: Rows) -> Floats:
+        def replay(padded: Rows) -> tuple[Floats, Bits]:
             tokens[:] = padded
             graph.replay()
             stream.synchronize()
-            return vectors
+            return vectors, bits
 
         return replay

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Meta, Raw, Struct
+from msgspec import UNSET, Meta, Raw, Struct
 
 from serve_app.errors import InvalidRequest
 from serve_app.filters.analysis import tests_in
@@ -25,7 +25,7 @@ from serve_app.memories import values
 from serve_app.memories.records import ENTITY_FIELDS, Hit, Memory, Record
 from serve_app.memories.schemas import JsonObject
 from serve_app.memories.selection import Selection, select
-from serve_app.shard.messages import Revision
+from serve_app.shard.messages import Asked, Revision
 
 DEFAULT_TOP_K = 10
 V3_THRESHOLD = 0.1
@@ -46,6 +46,8 @@ class ListRequest(Paged, kw_only=True):
 
 class SearchRequest(ListRequest, kw_only=True):
     query: str
+    explain: bool | None = None
+    reference_date: float | str | None = None
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
 
 
@@ -83,7 +85,9 @@ def add_finding_routes(router: APIRouter, services: Services) -> None:
         if top_k and top_k > settings.max_page_size:
             raise InvalidRequest(f"`top_k` may be at most {settings.max_page_size:,}.")
         threshold = (V3_THRESHOLD if is_v3 else 0) if body.threshold is None else body.threshold
-        hits = await reader.search(await _selection(call, body, services), query, top_k or DEFAULT_TOP_K)
+        reference_us = values.instant_us("reference_date", body.reference_date)
+        asked = Asked(query, top_k or DEFAULT_TOP_K, bool(body.explain), reference_us)
+        hits = await reader.search(await _selection(call, body, services), asked)
         results = [only_fields(_scored(hit, is_v3), body.fields) for hit in hits if hit.score >= threshold]
         return json_response(
             results if wants_bare_array(call, body.output_format) else {"results": results, "relations": ()}
@@ -160,7 +164,7 @@ def _narrowing(options: ListRequest) -> list[Filter]:
 
 def _scored(hit: Hit, with_breakdown: bool) -> MemoryBody:
     body = memory_body(hit.user_id, hit.memory)
-    body.score = hit.score
+    body.score, body.signals = hit.score, UNSET if hit.signals is None else hit.signals
     if with_breakdown:
         body.score_breakdown = {"semantic": max(hit.meaning, 0.0), "bm25": min(hit.keywords, 1.0), "entity": 0.0}
     return body

@@ -58,6 +58,7 @@ class MemoryBody(Struct, gc=False):
     # From a search.
     score: float | UnsetType = UNSET
     score_breakdown: dict[str, float] | UnsetType = UNSET
+    signals: dict[str, float] | UnsetType = UNSET
     # From an add.
     event: str | UnsetType = UNSET
     data: dict[str, str] | UnsetType = UNSET

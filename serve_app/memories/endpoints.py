@@ -8,7 +8,7 @@ from serve_app.http.call import call_of
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.kit.times import as_datetime
-from serve_app.memories.records import Memory
+from serve_app.memories.records import Hit
 from serve_app.memories.requests import FORGET_PARAMETERS, to_add, to_adds, to_forget, to_selection
 from serve_app.memories.schemas import (
     MODES,
@@ -25,8 +25,9 @@ from serve_app.memories.schemas import (
 from serve_app.memories.selection import Selection
 from serve_app.memories.service import UNPLACED
 from serve_app.memories.synthesis import extract_answer
-from serve_app.memories.values import checked_text, choose
+from serve_app.memories.values import checked_text, choose, instant_us
 from serve_app.shard.changes import Add, Remove
+from serve_app.shard.messages import Asked
 
 
 def add_native_routes(router: APIRouter, services: Services) -> None:
@@ -39,8 +40,9 @@ def add_native_routes(router: APIRouter, services: Services) -> None:
         body = call.decode(QueryRequest)
         mode = choose("mode", body.mode, MODES)
         text = checked_text("query", body.query, services.settings.max_query_chars)
-        hits = await services.reader.search(await to_selection(body, call.caller, services), text, body.top_k or 5)
-        results = [_result(hit.memory, hit.score) for hit in hits]
+        asked = Asked(text, body.top_k or 5, bool(body.explain), instant_us("reference_date", body.reference_date))
+        hits = await services.reader.search(await to_selection(body, call.caller, services), asked)
+        results = list(map(_result, hits))
         if mode == "retrieve":
             return json_response(QueryResponse(results, None, call.latency_ms()))
         answer = extract_answer(body.query, hits)
@@ -82,9 +84,11 @@ def add_native_routes(router: APIRouter, services: Services) -> None:
         return json_response(Health("ok"))
 
 
-def _result(memory: Memory, score: float) -> QueryResult:
-    created_at = as_datetime(memory.created_us)
-    return QueryResult(memory.id, memory.text, score, memory.kind, Raw(memory.metadata_json), created_at)
+def _result(hit: Hit) -> QueryResult:
+    memory, created_at = hit.memory, as_datetime(hit.memory.created_us)
+    return QueryResult(
+        memory.id, memory.text, hit.score, memory.kind, Raw(memory.metadata_json), created_at, hit.signals
+    )
 
 
 def _ingested(memory_id: str, add: Add, latency_ms: float) -> Ingested:

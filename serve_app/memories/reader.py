@@ -11,11 +11,12 @@ from serve_app.memories.records import Hit, Position, Reach, Record, best_first
 from serve_app.memories.routing import ShardRouter
 from serve_app.memories.scope_ids import could_be_ids
 from serve_app.memories.selection import Selection
+from serve_app.ranking.scores import scored
 from serve_app.search.census import Census, combined
 from serve_app.shard.messages import (
+    Asked,
     BankRef,
     Count,
-    EncodedQuery,
     Fetch,
     FindProjects,
     Newest,
@@ -26,6 +27,7 @@ from serve_app.shard.messages import (
     RowsRead,
     Search,
     SearchAcross,
+    SentQuery,
     Survey,
 )
 from serve_app.shard.rules import no_such_memory
@@ -44,20 +46,20 @@ class MemoryReader:
     def __init__(self, router: ShardRouter) -> None:
         self._router = router
 
-    async def search(self, selection: Selection, query: str, top_k: int) -> list[Hit]:
+    async def search(self, selection: Selection, asked: Asked) -> list[Hit]:
         view, scope = selection.view, selection.reach.only_bank()
         if scope:
-            return await self._router.call(scope.partition, Search(scope, query, top_k, view), list[Hit])
+            return scored(await self._router.call(scope.partition, Search(scope, asked, view), list[Hit]))
         banks, encoded = await self._router.ask_any(
-            Prepare(selection.banks(), query), tuple[list[BankRef], EncodedQuery]
+            Prepare(selection.banks(), asked.query), tuple[list[BankRef], SentQuery]
         )
         census = None
         if self._router.count_owners(banks) > 1:
-            census = combined(await self._router.scatter(banks, lambda share: Survey(share, query), Census))
+            census = combined(await self._router.scatter(banks, lambda share: Survey(share, asked.query), Census))
         found = await self._router.scatter(
-            banks, lambda share: SearchAcross(share, query, encoded, top_k, view, census), list[Hit]
+            banks, lambda share: SearchAcross(share, asked, encoded, view, census), list[Hit]
         )
-        return sorted(chain.from_iterable(found), key=best_first)[:top_k]
+        return scored(sorted(chain.from_iterable(found), key=best_first)[: asked.top_k])
 
     async def page(self, selection: Selection, limit: int, offset: int = 0, before: Position | None = None) -> Page:
         """Of one project, newest first."""

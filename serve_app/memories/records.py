@@ -87,6 +87,8 @@ class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
     replaced_by: str | None = None
     feedback: Verdict | None = None
     feedback_reason: str | None = None
+    arrived_us: int | None = None
+    """When it first arrived, if that is not its `updated_us`. It orders turns that share a `created_us`."""
 
     @property
     def hidden_us(self) -> int | None:
@@ -118,22 +120,37 @@ class Memory(Struct, frozen=True, array_like=True, gc=False):
     def tags(self) -> tuple[str | None, str | None, str | None]:
         return self.agent_id, self.app_id, self.run_id
 
+    @property
+    def arrived_us(self) -> int:
+        return self.traits.arrived_us or self.updated_us
+
+    @property
+    def said_at(self) -> tuple[int, int]:
+        """A sort key: its own time, unless it has since been repeated or reworded."""
+        return self.stated_us if self.stated_us > self.arrived_us else self.created_us, self.stated_us
+
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
     scope: Scope
     memory: Memory
 
 
-class Hit(Struct, frozen=True, array_like=True, gc=False):
+class Hit(Struct, array_like=True, gc=False):
     user_id: str
     memory: Memory
-    score: float
+    strength: float
+    """The weighted sum of its signals, which orders the results."""
+    prior: float
+    """The part of that which does not say how well it matches: its speaker, date and form."""
     meaning: float
     keywords: float
     span: tuple[int, int]
     """The characters of the passage that matched best."""
+    signals: dict[str, float] | None = None
+    """Each one's part of the strength, if that was asked for."""
+    score: float = 0
 
 
 def best_first(hit: Hit) -> tuple[float, int]:
-    """A sort key. Among equal scores, the latest statement comes first."""
-    return -hit.score, -hit.memory.stated_us
+    """A sort key. Among equals, the latest statement comes first."""
+    return -hit.strength, -hit.memory.stated_us

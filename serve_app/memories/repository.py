@@ -29,8 +29,8 @@ ON CONFLICT (id) DO UPDATE SET version = banks.version + 1
 _HELD_ELSEWHERE = "SELECT id FROM memories WHERE tenant_id = %s AND id = ANY (%s) AND bank_id <> %s"
 _USERS_BANKS = "SELECT tenant_id, org_id, project_id, user_id FROM banks WHERE tenant_id = %s AND user_id = ANY (%s)"
 _OTHER_ENCODER = """
-SELECT tenant_id, org_id, project_id, user_id FROM banks b
-WHERE partition = ANY (%s) AND encoder IS DISTINCT FROM %s AND EXISTS (SELECT FROM memories WHERE bank_id = b.id)
+SELECT size, tenant_id, org_id, project_id, user_id FROM banks
+WHERE partition = ANY (%s) AND encoder IS DISTINCT FROM %s AND size > 0
 """
 
 
@@ -72,5 +72,6 @@ class MemoryRepository:
     async def versions_and_sizes(self, bank_ids: list[UUID]) -> list[tuple[UUID, int, int]]:
         return await self._database.run("SELECT id, version, size FROM banks WHERE id = ANY (%s::uuid[])", [bank_ids])
 
-    async def banks_not_encoded_by(self, encoder: str, partitions: list[int]) -> list[Scope]:
-        return [Scope(*row) for row in await self._database.run(_OTHER_ENCODER, [partitions, encoder])]
+    async def banks_not_encoded_by(self, encoder: str, partitions: list[int]) -> dict[Scope, int]:
+        """With their sizes."""
+        return {Scope(*scope): size for size, *scope in await self._database.run(_OTHER_ENCODER, [partitions, encoder])}

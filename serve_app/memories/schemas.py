@@ -42,6 +42,8 @@ class QueryRequest(ScopedRequest):
     top_k: Annotated[int, Meta(ge=1, le=100)] | None = 5
     mode: Annotated[str | None, Meta(description=f"One of {', '.join(MODES)}.", examples=["retrieve"])] = None
     filters: JsonObject = field(default_factory=Raw)
+    explain: Annotated[bool | None, Meta(description="Show each result's signals.")] = None
+    reference_date: Annotated[float | str | None, Meta(description="What 'yesterday' is counted from.")] = None
 
 
 class Ingested(Struct):
@@ -58,13 +60,14 @@ class BatchIngested(Struct):
     latency_ms: float
 
 
-class QueryResult(Struct):
+class QueryResult(Struct, omit_defaults=True):
     id: str
     text: str
     score: float
     kind: Kind
     metadata: JsonObject
     created_at: datetime
+    signals: dict[str, float] | None = None
 
 
 class QueryResponse(Struct, omit_defaults=True):

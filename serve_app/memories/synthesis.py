@@ -7,7 +7,7 @@ from serve_app.memories.records import Hit
 from serve_app.search.terms import terms_of
 
 NOTHING_RELEVANT = "Nothing relevant is stored."
-MIN_SCORE = 0.2
+MIN_SCORE = 0.25
 MIN_SHARE_OF_BEST = 0.75
 MAX_QUOTES = 3
 WHOLE_QUOTE_CHARS = 200

@@ -2,14 +2,14 @@
 
 import importlib.util
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from serve_app.kit.arrays import Floats, Packed, with_room
-from serve_app.search.picking import greatest, union
+from serve_app.kit.arrays import Floats, Mask, Packed, Rows, with_room
+from serve_app.search.picking import greatest
 from serve_app.search.products import Block, cosines_of, scan_in_background
-from serve_app.search.vector_store import Nearest, Probe, Scan, pick
+from serve_app.search.vector_store import AllCosines, Cosines, Scan
 
 _HAS_FAISS = importlib.util.find_spec("faiss") is not None
 if _HAS_FAISS:
@@ -18,6 +18,7 @@ if _HAS_FAISS:
 EXACT_ROWS = 8192
 """Up to this many rows, in the bank or left by a filter, an exact scan takes under half a millisecond."""
 RESCORED_PER_RESULT = 2
+LEAST_RESCORED = 256
 SKETCH_STEP_ROWS = 128
 
 
@@ -55,10 +56,13 @@ class CpuVectors:
         blocks = [store._block or store._new_block() for store in (self, *others)] if others else []
         scans = [scan_in_background(blocks, query) for query in queries] if others else []
 
-        async def finish(probes: list[Probe]) -> list[Nearest]:
+        async def finish() -> Sequence[Cosines]:
             if others:
-                return [pick(probe, await cosines) for probe, cosines in zip(probes, scans, strict=True)]
-            return [self._nearest(query, probe) for query, probe in zip(queries, probes, strict=True)]
+                return [AllCosines(await cosines) for cosines in scans]
+            sketch, matrix = self._sketch or self._next_sketch, self._matrix[: self._count]
+            if sketch and sketch.rows:
+                return [_Sketched(matrix, sketch, query) for query in queries]
+            return [AllCosines(cosines_of(matrix, np.arange(self._count), query)) for query in queries]
 
         return finish
 
@@ -90,15 +94,20 @@ class CpuVectors:
     def _sketches(self) -> list["Sketch"]:
         return [sketch for sketch in (self._sketch, self._next_sketch) if sketch]
 
-    def _nearest(self, query: Floats, probe: Probe) -> Nearest:
-        sketch = self._sketch or self._next_sketch
-        if probe.allowed is not None and np.count_nonzero(probe.allowed) <= min(EXACT_ROWS, self._count // 2):
-            rows = probe.allowed.nonzero()[0]
-        elif sketch and sketch.rows:
-            likely = sketch.nearest(query, probe.allowed, probe.depth * RESCORED_PER_RESULT)
-            rest = np.arange(sketch.rows, self._count)
-            rows = np.concatenate([np.sort(likely), rest if probe.allowed is None else rest[probe.allowed[rest]]])
+
+class _Sketched(NamedTuple):
+    matrix: Packed
+    sketch: "Sketch"
+    query: Floats
+
+    def nearest(self, allowed: Mask | None, count: int) -> Rows:
+        if allowed is not None and np.count_nonzero(allowed) <= min(EXACT_ROWS, len(allowed) // 2):
+            rows = allowed.nonzero()[0]
         else:
-            return pick(probe, cosines_of(self._matrix, np.arange(self._count), query))
-        rows = union(rows.take(greatest(cosines_of(self._matrix, rows, query), probe.depth)), probe.also)
-        return rows, cosines_of(self._matrix, rows, query)
+            likely = self.sketch.nearest(self.query, allowed, max(count * RESCORED_PER_RESULT, LEAST_RESCORED))
+            rest = np.arange(self.sketch.rows, len(self.matrix))
+            rows = np.concatenate([np.sort(likely), rest if allowed is None else rest[allowed[rest]]])
+        return rows.take(greatest(self.of(rows), count))
+
+    def of(self, rows: Rows) -> Packed:
+        return cosines_of(self.matrix, rows, self.query)

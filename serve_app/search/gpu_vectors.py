@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, pack
-from serve_app.search.vector_store import Nearest, Probe, Scan, pick
+from serve_app.search.vector_store import AllCosines, Scan
 
 ALIGNED_ROWS = 64
 UPLOAD_ROWS = 512
@@ -75,10 +75,10 @@ class GpuVectors:
         scores = torch.nn.functional.linear(scaled.to(self._device, non_blocking=True), matrix)
         fetched = torch.empty(scores.shape, dtype=torch.int16, pin_memory=on_gpu).copy_(scores, non_blocking=True)
 
-        async def finish(probes: list[Probe]) -> list[Nearest]:
+        async def finish() -> list[AllCosines]:
             if on_gpu:
                 torch.accelerator.synchronize()
-            return [pick(probe, row[:count]) for probe, row in zip(probes, fetched.numpy(), strict=True)]
+            return [AllCosines(row[:count]) for row in fetched.numpy()]
 
         return finish
 

@@ -50,14 +50,14 @@ class KeywordIndex:
         self.ram_bytes -= sum([unpost(self.lists, term, entry) for term, entry in _entries(row, terms)])
 
 
-def term_weights(containing: Sequence[int], passages: int) -> dict[int, float]:
-    """Each known term's share of a full match, by its place in `containing`, rarest first."""
+def term_weights(containing: Sequence[int], passages: int, uncounted: Sequence[int] = ()) -> dict[int, float]:
+    """Each known term's share of a full match, by its place in `containing`, rarest first. `uncounted` add nothing."""
 
     def idf(count: int) -> float:
         return math.log(1 + (passages - count + 0.5) / (count + 0.5))
 
     known = sorted([place for place, count in enumerate(containing) if count], key=containing.__getitem__)
-    weights = {place: idf(containing[place]) for place in known[:MAX_QUERY_TERMS]}
+    weights = {place: idf(containing[place]) if place not in uncounted else 1e-6 for place in known[:MAX_QUERY_TERMS]}
     # A word that no memory holds counts against all of them, as the rarest word would.
     ideal = sum(weights.values()) + min(len(containing) - len(known), MAX_QUERY_TERMS) * idf(1)
     return {place: weight / ideal for place, weight in weights.items()}
@@ -68,25 +68,27 @@ class KeywordMatch:
 
     def __init__(self, lists: list[tuple[EntryArray, float]], lengths: Floats, mean_length: float) -> None:
         """`lists` has each term's entries and weight, rarest first."""
+        self._lists = lists
         self._lengths = lengths
         self._per_length = K1 * B / (mean_length or 1)
-        self._rows, self._scores, self._common = _NO_ROWS, _NO_SCORES, []
-        budget = SCAN_ENTRIES
-        for entries, weight in lists:
-            if (budget := budget - len(entries)) < 0:
-                self._common.append((entries, weight))
-            else:
-                self._rows, self._scores = _merge(self._rows, self._scores, entries, weight, lengths, self._per_length)
 
     def shortlist(self, allowed: Mask | None, count: int) -> Rows:
-        scores = _packed(self._rows, self._scores, _NO_MASK if allowed is None else allowed)
-        return self._rows.take(greatest(scores, count))
+        rows, scores, budget = _NO_ROWS, _NO_SCORES, SCAN_ENTRIES
+        for entries, weight in self._lists:
+            if (budget := budget - len(entries)) < 0:
+                break
+            rows, scores = _merge(rows, scores, entries, weight, self._lengths, self._per_length)
+        return (
+            rows.take(greatest(_packed(rows, scores, _NO_MASK if allowed is None else allowed), count))
+            if len(rows)
+            else rows
+        )
 
-    def scores(self, rows: Rows) -> Floats:
-        """Of ascending rows."""
-        scores = _looked_up(rows, self._rows, self._scores)
-        for entries, weight in self._common:
-            _add_term(scores, rows, entries, weight, self._lengths, self._per_length)
+    def by_term(self, rows: Rows) -> Floats:
+        """Each row's score from each term, in the order of the lists."""
+        scores = np.zeros((len(rows), len(self._lists)), np.float32)
+        for term, (entries, weight) in enumerate(self._lists):
+            _score_term(scores, term, rows, entries, weight, self._lengths, self._per_length)
         return scores
 
 
@@ -131,19 +133,10 @@ def _packed(rows: Rows, scores: Floats, allowed: Mask) -> Packed:
     return packed
 
 
-@compiled(reads("int64"), reads("int64"), reads("float32"))
-def _looked_up(wanted: Rows, rows: Rows, scores: Floats) -> Floats:
-    found, at = np.zeros(len(wanted), np.float32), 0
-    for place in range(len(wanted)):
-        while at < len(rows) and rows[at] < wanted[place]:
-            at += 1
-        if at < len(rows) and rows[at] == wanted[place]:
-            found[place] = scores[at]
-    return found
-
-
-@compiled(writes("float32"), reads("int64"), reads("uint32"), "float64", reads("float32"), "float64")
-def _add_term(scores: Floats, rows: Rows, entries: EntryArray, weight: float, lengths: Floats, per: float) -> None:
+@compiled(writes("float32", 2), "int64", reads("int64"), reads("uint32"), "float64", reads("float32"), "float64")
+def _score_term(
+    scores: Floats, term: int, rows: Rows, entries: EntryArray, weight: float, lengths: Floats, per_length: float
+) -> None:
     # All the bisections go in step, so that the processor overlaps their reads.
     lows, span = np.zeros(len(rows), np.int64), len(entries)
     while span > 1:
@@ -151,7 +144,7 @@ def _add_term(scores: Floats, rows: Rows, entries: EntryArray, weight: float, le
         for place in range(len(rows)):
             lows[place] += half * (np.int64(entries[lows[place] + half]) >> COUNT_BITS <= rows[place])
         span -= half
-    for place in range(len(rows)):
+    for place in range(len(rows) if len(entries) else 0):
         entry = entries[lows[place]]
         if np.int64(entry) >> COUNT_BITS == rows[place]:
-            scores[place] += weight * _saturation(entry, lengths[rows[place]], per)
+            scores[place, term] = weight * _saturation(entry, lengths[rows[place]], per_length)

@@ -3,16 +3,19 @@
 import numpy as np
 
 from serve_app.kit.arrays import Mask, Packed, Rows
-from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.kit.compiled import compiled, reads
 
 EXCLUDED = -32768
 _BLOCK = 64
 
 
-@compiled(writes("int16"), reads("boolean"))
-def exclude(values: Packed, allowed: Mask) -> None:
+@compiled(reads("int16"), reads("boolean"))
+def masked(values: Packed, allowed: Mask) -> Packed:
+    kept = np.empty(len(values), np.int16)
     for place in range(len(values)):
-        values[place] = values[place] if allowed[place] else EXCLUDED
+        value = values[place]
+        kept[place] = value if allowed[place] else EXCLUDED
+    return kept
 
 
 @compiled(reads("int16"), "int64")
@@ -63,7 +66,7 @@ def greatest(values: Packed, count: int) -> Rows:
 
 @compiled(reads("int64"), reads("int64"))
 def union(left: Rows, right: Rows) -> Rows:
-    """Of two ascending lists, and ascending itself."""
+    """Of two ascending lists, with each row once."""
     merged = np.empty(len(left) + len(right), np.int64)
     i = j = size = 0
     while i < len(left) or j < len(right):
@@ -71,5 +74,5 @@ def union(left: Rows, right: Rows) -> Rows:
         i += i < len(left) and left[i] == row
         j += j < len(right) and right[j] == row
         merged[size] = row
-        size += 1
+        size += not size or merged[size - 1] != row
     return merged[:size]

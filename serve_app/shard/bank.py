@@ -23,7 +23,7 @@ class Bank:
     envelope: Envelope
     index: SearchIndex
     outdated: set[str] = field(default_factory=set)
-    """Memories whose stored vectors are another encoder's. Only their keywords are indexed."""
+    """Memories whose stored vectors are another encoder's, and so are not used, or lack their words' bits."""
     index_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held to search or change the index, so that nobody sees half of a write."""
     users: int = 0

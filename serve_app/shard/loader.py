@@ -58,6 +58,8 @@ class BankLoader:
         if row.encoder != manifest.encoder_id:
             bank.outdated.add(memory.id)
             passages = Passages(passages.spans, np.zeros((len(passages.spans), manifest.dimension), np.int16))
+        elif passages.words is None:
+            bank.outdated.add(memory.id)
         bank.index.add(memory, passages)
 
 

@@ -28,12 +28,19 @@ class BankRef(Struct, frozen=True, array_like=True, gc=False):
 # To the shard that owns the banks.
 
 
+class Asked(Struct, frozen=True, array_like=True):
+    query: str
+    top_k: int
+    explain: bool = False
+    reference_us: int | None = None
+    """The time that "yesterday" is counted from, if it is not now."""
+
+
 class Search(Read, frozen=True):
     """Answered with hits, best first."""
 
     scope: Scope
-    query: str
-    top_k: int
+    asked: Asked
     view: View
 
 
@@ -44,16 +51,17 @@ class Survey(Read, frozen=True):
     query: str
 
 
-class EncodedQuery(Struct, frozen=True, array_like=True):
+class SentQuery(Struct, frozen=True, array_like=True):
     encoder_id: str
     vector: bytes
+    words: bytes
+    bytes_per_word: int
 
 
 class SearchAcross(Read, frozen=True):
     banks: list[BankRef]
-    query: str
-    encoded: EncodedQuery
-    top_k: int
+    asked: Asked
+    encoded: SentQuery
     view: View
     census: Census | None
 

@@ -15,6 +15,7 @@ from serve_app.shard.writer import Writer
 
 MEMORIES_PER_COMMIT = 128
 RETRY_S = 2.0
+REPORT_INTERVAL_S = 10
 
 
 class Reencoder:
@@ -32,6 +33,8 @@ class Reencoder:
         self._repository = repository
         self._leases = leases
         self._due = asyncio.Event()
+        self._waiting = 0
+        self._report_at = 0.0
 
     def wake(self) -> None:
         self._due.set()
@@ -49,9 +52,9 @@ class Reencoder:
 
     async def _sweep(self) -> None:
         scopes = await self._repository.banks_not_encoded_by(self._encoder.encoder_id, list(self._leases.epochs))
-        for done, scope in enumerate(scopes):
-            if done % 100 == 0:
-                logger.info("Re-encoding: %d banks to go", len(scopes) - done)
+        self._waiting = sum(scopes.values())
+        for scope, size in scopes.items():
+            self._waiting -= size
             await self._reencode(scope)
         if scopes:
             logger.info("Re-encoding: finished")
@@ -60,6 +63,7 @@ class Reencoder:
         bank = await self._cache.acquire(scope)
         try:
             while memories := list(filter(None, map(bank.index.get, islice(bank.outdated, MEMORIES_PER_COMMIT)))):
+                self._report(self._waiting + len(bank.outdated))
                 encoded = await self._encoder.bulk([memory.text for memory in memories])
                 steps = [
                     Step(bank, memory.id, Reencode(memory.text), passages)
@@ -68,3 +72,8 @@ class Reencoder:
                 await self._writer.write(Job(steps, None, time.perf_counter()))
         finally:
             self._cache.release(bank)
+
+    def _report(self, remaining: int) -> None:
+        if time.monotonic() >= self._report_at:
+            self._report_at = time.monotonic() + REPORT_INTERVAL_S
+            logger.info("Re-encoding: %d memories to go on this shard", remaining)

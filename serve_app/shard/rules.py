@@ -56,7 +56,11 @@ def repeated(memory: Memory, add: Add, categories: Categories, now: int) -> Memo
     )
     traits = _classified(traits, None if old.immutable else categories)
     again = replace(memory, stated_us=now, traits=old if traits == old else traits)
-    return replace(again, updated_us=now) if shows_change(memory, again) else again
+    return (
+        replace(with_traits(again, arrived_us=memory.arrived_us), updated_us=now)
+        if shows_change(memory, again)
+        else again
+    )
 
 
 def supersedes(restore: Restore, current: Memory | None) -> bool:
@@ -67,12 +71,13 @@ def supersedes(restore: Restore, current: Memory | None) -> bool:
 
 def restored(memory_id: str, restore: Restore, categories: Categories, now: int) -> Memory:
     memory = added(memory_id, restore.add, categories, now)
-    updated = memory.created_us if restore.updated_us is None else restore.updated_us
-    return replace(memory, updated_us=updated, stated_us=updated)
+    if restore.updated_us is None:
+        return replace(with_traits(memory, arrived_us=now), updated_us=memory.created_us)
+    return replace(memory, updated_us=restore.updated_us, stated_us=restore.updated_us)
 
 
 def edited(memory: Memory, edit: Edit, categories: Categories, now: int) -> Memory:
-    traits = replace(memory.traits, immutable=edit.immutable)
+    traits = replace(memory.traits, immutable=edit.immutable, arrived_us=memory.arrived_us)
     if edit.text not in (None, memory.text):
         # The turns around it and the feedback on it were about the old words.
         traits = replace(traits, before=(), after=(), feedback=None, feedback_reason=None, replaced_by=None)

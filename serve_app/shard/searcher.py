@@ -1,21 +1,24 @@
 """Answers searches and filtered lists. Searches that reach one bank together share a pass over its vectors."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from typing import TypeVar
 
 import numpy as np
 
 from serve_app.encoding.dispatch import EncodingDispatcher
+from serve_app.encoding.vectors import EncodedQuery
 from serve_app.filters.evaluator import Evaluator
+from serve_app.filters.grammar import View
 from serve_app.kit.batching import Batcher
+from serve_app.kit.times import as_datetime, now_us
 from serve_app.memories.records import Hit, Position, best_first
+from serve_app.ranking.queries import Query, read_query
 from serve_app.search.census import Census, combined
 from serve_app.search.index import SearchIndex
 from serve_app.search.pool import Pool, Question
-from serve_app.search.terms import terms_of
 from serve_app.shard.bank import Bank, reading
 from serve_app.shard.cache import BankCache
-from serve_app.shard.messages import BankRef, EncodedQuery, Newest, Search, SearchAcross, Survey
+from serve_app.shard.messages import Asked, BankRef, Newest, Search, SearchAcross, SentQuery, Survey
 from serve_app.shard.touring import groups_of, tour
 
 Found = TypeVar("Found")
@@ -33,18 +36,20 @@ class Searcher:
         try:
             hits = []
             if len(bank.index):
-                vector, terms = await self._encoder.query(request.query), _distinct_terms(request.query)
-                hits = await self._by_bank.submit(bank, Question(vector, terms, request.view, request.top_k))
+                query = _read_query(request.asked, bank.index.threads.names)
+                question = _question(request.asked, query, await self._encoder.query(query.meaning), request.view)
+                hits = await self._by_bank.submit(bank, question)
             self._cache.confirm(bank)
             return hits
         finally:
             self._cache.release(bank)
 
-    async def encode(self, query: str) -> EncodedQuery:
-        return EncodedQuery(self._encoder.encoder_id, (await self._encoder.query(query)).astype("<f4").tobytes())
+    async def encode(self, query: str) -> SentQuery:
+        vector, words = await self._encoder.query(query)
+        return SentQuery(self._encoder.encoder_id, vector.astype("<f4").tobytes(), words.tobytes(), words.shape[1])
 
     async def survey(self, request: Survey) -> Census:
-        terms = _distinct_terms(request.query)
+        terms = _read_query(Asked(request.query, 0)).terms
 
         async def count(indexes: list[SearchIndex]) -> Census:
             return await Pool(indexes).census(terms)
@@ -54,17 +59,19 @@ class Searcher:
     async def search_across(self, request: SearchAcross) -> list[Hit]:
         census, groups = request.census, groups_of(request.banks, self._cache)
         if census is None and len(groups) > 1:
-            census = await self.survey(Survey(request.banks, request.query))
-        encoded = request.encoded
-        if encoded.encoder_id != self._encoder.encoder_id:
-            encoded = await self.encode(request.query)
-        vector = np.frombuffer(encoded.vector, "<f4")
-        question = Question(vector, _distinct_terms(request.query), request.view, request.top_k)
+            census = await self.survey(Survey(request.banks, request.asked.query))
+        asked, sent = request.asked, request.encoded
+        if sent.encoder_id != self._encoder.encoder_id:
+            sent = await self.encode(asked.query)
+        words = np.frombuffer(sent.words, np.uint8).reshape(-1, sent.bytes_per_word)
+        question = _question(
+            asked, _read_query(asked), EncodedQuery(np.frombuffer(sent.vector, "<f4"), words), request.view
+        )
         best: list[Hit] = []
 
         async def search(indexes: list[SearchIndex]) -> None:
             [hits] = await Pool(indexes).search([question], census)
-            best[:] = sorted(best + hits, key=best_first)[: request.top_k]
+            best[:] = sorted(best + hits, key=best_first)[: asked.top_k]
 
         await self._read(groups, search)
         return best
@@ -96,5 +103,11 @@ class Searcher:
             return await Pool([bank.index]).search(questions)
 
 
-def _distinct_terms(query: str) -> list[str]:
-    return list(dict.fromkeys(terms_of(query)))
+def _read_query(asked: Asked, names: Container[str] = ()) -> Query:
+    return read_query(
+        asked.query, as_datetime(now_us() if asked.reference_us is None else asked.reference_us).date(), names
+    )
+
+
+def _question(asked: Asked, query: Query, encoded: EncodedQuery, view: View) -> Question:
+    return Question(query, encoded, view, asked.top_k, asked.explain)

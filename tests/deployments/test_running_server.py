@@ -146,6 +146,12 @@ def test_the_operator_lists_limits_and_revokes_keys(server: LocalServer) -> None
     assert "revoked" in server.cli("key", "list", "--tenant", "initech")
 
 
+def test_the_operator_sees_how_far_encoding_has_come(server: LocalServer) -> None:
+    done, _, total, *_ = server.cli("server", "reencoding").split()
+
+    assert done == total != "0"
+
+
 def test_a_second_up_on_the_same_folder_or_port_is_refused(server: LocalServer, unstarted_server: LocalServer) -> None:
     for data_dir, fault in ((server.data_dir, "Another `retentive up`"), (unstarted_server.data_dir, "Cannot listen")):
         command = [sys.executable, "-m", "serve_app", "up", "--data-dir", data_dir, "--port", str(server.port)]

@@ -29,6 +29,24 @@ def cosines(vectors: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return (vectors * expected).sum(axis=1)
 
 
+def vectors_of(encoder: TextEncoder, texts: list[str]) -> np.ndarray:
+    vectors = np.array([query.vector for query in encoder.queries(texts)])
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def sign_agreement(encoder: TextEncoder, model: PreparedModel, texts: list[str]) -> float:
+    """Between the stored bits of the words, and the signs of sentence-transformers' own token vectors."""
+    tokenizer, shares = TextTokenizer(model.folder, model.manifest), []
+    for text, passages, tokens in zip(
+        texts, encoder.documents(texts), default_model().encode(texts, output_value="token_embeddings"), strict=True
+    ):
+        signs = tokens.cpu().numpy()[tokenizer.document_words(tokenizer.query(text))] > 0
+        shares.append(
+            np.mean(np.unpackbits(np.frombuffer(passages.words[0], np.uint8), bitorder="little") == signs.ravel())
+        )
+    return min(shares)
+
+
 @pytest.fixture(scope="module")
 def expected() -> np.ndarray:
     return default_model().encode(TEXTS)
@@ -40,10 +58,11 @@ def for_gpu() -> PreparedModel:
 
 
 def test_int8_matches_sentence_transformers(encoder: TextEncoder, expected: np.ndarray) -> None:
-    agreement = cosines(encoder.queries(TEXTS), expected)
+    agreement = cosines(vectors_of(encoder, TEXTS), expected)
 
     assert agreement.min() > 0.975
     assert agreement.mean() > 0.99
+    assert sign_agreement(encoder, encoder.model, TEXTS[:12]) > 0.9
 
 
 def test_a_vector_does_not_depend_on_its_batch_or_on_who_encodes_it(encoder: TextEncoder) -> None:
@@ -60,14 +79,14 @@ def test_the_gpu_buckets_match_sentence_transformers_on_cpu_tensors(
     tokens = [TextTokenizer(for_gpu.folder, for_gpu.manifest).query(text) for text in TEXTS]
 
     for count in (1, 3, len(TEXTS)):
-        assert cosines(backend.embed(tokens[:count]), expected[:count]).min() > 0.999
+        assert cosines(backend.embed(tokens[:count])[0], expected[:count]).min() > 0.999
 
 
 def test_the_gpu_forward_pass_reads_no_values_so_a_graph_can_capture_it(for_gpu: PreparedModel) -> None:
     backend = TorchBackend.load(for_gpu.folder, for_gpu.manifest, "cpu")
 
     with FakeTensorMode(allow_non_fake_inputs=True):
-        assert backend.forward(torch.empty(4, 32, dtype=torch.int64)).shape == (4, 384)
+        assert backend.forward(torch.empty(4, 32, dtype=torch.int64))[0].shape == (4, 384)
 
 
 def test_a_model_that_overflows_in_fp16_stays_in_fp32(for_gpu: PreparedModel) -> None:
@@ -77,7 +96,7 @@ def test_a_model_that_overflows_in_fp16_stays_in_fp32(for_gpu: PreparedModel) ->
     expected = model.encode(TEXTS[:1])
     tokens = TextTokenizer(for_gpu.folder, for_gpu.manifest).query(TEXTS[0])
 
-    assert cosines(TorchBackend(model, for_gpu.manifest, torch.device("cpu")).embed([tokens]), expected) > 0.999
+    assert cosines(TorchBackend(model, for_gpu.manifest, torch.device("cpu")).embed([tokens])[0], expected) > 0.999
 
 
 @pytest.mark.gpu
@@ -85,7 +104,8 @@ def test_cuda_graphs_match_sentence_transformers(for_gpu: PreparedModel, expecte
     encoder = TextEncoder(for_gpu)
 
     for count in (len(TEXTS), 1, 3, 1):
-        assert cosines(encoder.queries(TEXTS[-count:]), expected[-count:]).min() > 0.999
+        assert cosines(vectors_of(encoder, TEXTS[-count:]), expected[-count:]).min() > 0.999
+    assert sign_agreement(encoder, for_gpu, TEXTS) > 0.99
 
 
 def test_cpu_and_gpu_share_one_vector_space(encoder: TextEncoder, for_gpu: PreparedModel) -> None:
@@ -99,7 +119,9 @@ def test_a_model_in_a_folder_keeps_its_prompts_and_layers(save, encoder: TextEnc
     ours = TextEncoder(prepare_model(Settings(model=folder, model_cache_dir=tmp_path, device="cpu")))
     documents = np.concatenate([passages.vectors for passages in ours.documents(TEXTS[:8])]) / PACKED_ONE
 
-    assert cosines(ours.queries(TEXTS[:8]), reference.encode_query(TEXTS[:8], normalize_embeddings=True)).min() > 0.97
+    assert (
+        cosines(vectors_of(ours, TEXTS[:8]), reference.encode_query(TEXTS[:8], normalize_embeddings=True)).min() > 0.97
+    )
     assert cosines(documents, reference.encode_document(TEXTS[:8], normalize_embeddings=True)).min() > 0.97
     assert ours.model.manifest.encoder_id != encoder.model.manifest.encoder_id
 

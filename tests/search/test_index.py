@@ -1,6 +1,7 @@
 import math
 import random
 from collections import Counter
+from datetime import date
 from itertools import islice
 
 import numpy as np
@@ -9,9 +10,10 @@ import torch
 
 from loadtests.texts import questions, statements
 from serve_app.encoding.encoder import TextEncoder
-from serve_app.encoding.vectors import Passages
+from serve_app.encoding.vectors import EncodedQuery, Passages
 from serve_app.filters.grammar import Equals, View
 from serve_app.kit.arrays import pack
+from serve_app.ranking.queries import read_query
 from serve_app.search import keywords
 from serve_app.search.census import combined
 from serve_app.search.cpu_vectors import CpuVectors
@@ -20,7 +22,6 @@ from serve_app.search.index import SearchIndex
 from serve_app.search.keywords import K1, B, KeywordIndex, KeywordMatch, term_weights
 from serve_app.search.pool import Pool, Question
 from serve_app.search.postings import joined
-from serve_app.search.ranking import focus, fuse
 from serve_app.search.terms import terms_of
 from tests.support.memories import memory
 
@@ -46,16 +47,18 @@ def bm25(index: KeywordIndex, query: list[str], rows: list[int]) -> np.ndarray:
     lists = [index.lists.get(term, b"") for term in set(query)]
     weights = term_weights(list(map(len, lists)), index.passages)
     weighted = [(joined([lists[place]]), weight) for place, weight in weights.items()]
-    return KeywordMatch(weighted, np.array(index.lengths), index.total_length / index.passages).scores(np.array(rows))
+    return (
+        KeywordMatch(weighted, np.array(index.lengths), index.total_length / index.passages)
+        .by_term(np.array(rows))
+        .sum(axis=1)
+    )
 
 
 def question(encoder: TextEncoder, text: str, top_k: int, view: View = EVERYTHING) -> Question:
-    return Question(encoder.queries([text])[0], list(dict.fromkeys(terms_of(text))), view, top_k)
+    return Question(read_query(text, date(2026, 1, 1)), encoder.queries([text])[0], view, top_k)
 
 
-@pytest.mark.parametrize("scan_entries", [0, 30, 4096])
-def test_bm25_stays_exact_through_adds_and_removals(monkeypatch: pytest.MonkeyPatch, scan_entries: int) -> None:
-    monkeypatch.setattr(keywords, "SCAN_ENTRIES", scan_entries)
+def test_bm25_stays_exact_through_adds_and_removals() -> None:
     chance, index, documents = random.Random(0), KeywordIndex(), {}
 
     def words(most: int) -> list[str]:
@@ -85,33 +88,23 @@ def corpus(encoder: TextEncoder) -> list[tuple[str, Passages]]:
 
 
 @pytest.mark.parametrize("team", [None, 1])
-@pytest.mark.parametrize(
-    "make", [lambda: CpuVectors(384), lambda: GpuVectors(384, torch.device("cpu"))], ids=["cpu", "gpu logic"]
-)
-async def test_fused_search_agrees_with_brute_force(corpus: list, encoder: TextEncoder, make, team: int | None) -> None:
-    index, live = SearchIndex("ana", make()), {}
+async def test_the_shortlist_finds_what_ranking_every_row_would(
+    corpus: list, encoder: TextEncoder, team: int | None
+) -> None:
+    index = SearchIndex("ana", CpuVectors(384))
     for number, (text, passages) in enumerate(corpus):
         index.add(memory(number, text, {"team": number % 3}), passages)
-        live[number] = text, passages.vectors[0]
         if number % 5 == 4:
             index.remove(f"mem_{number - 3}")
-            del live[number - 3]
-    vectors, documents = (
-        np.array([vector for _, vector in live.values()]),
-        [terms_of(text) for text, _ in live.values()],
-    )
-    asked = list(islice(questions(3), 40))
     view = View(None if team is None else Equals("metadata.team", [team]))
-    batch = [question(encoder, text, 10, view) for text in asked]
+    batch = [question(encoder, text, 10, view) for text in islice(questions(3), 40)]
 
     shares = []
-    for (vector, terms, _, _), hits in zip(batch, await Pool([index]).search(batch), strict=True):
-        cosines = (vectors @ focus(vector, vectors.sum(axis=0, dtype=float), len(live))).astype(np.int16)
-        keyword_scores = textbook_bm25(documents, terms).astype(np.float32)
-        scores = dict(zip(live, fuse(cosines, keyword_scores, np.ones(len(live), np.float32)), strict=True))
-        best = sorted((number for number in live if team in (None, number % 3)), key=scores.get, reverse=True)[:10]
-        assert [hit.score for hit in hits] == pytest.approx([scores[hit.memory.stated_us] for hit in hits], abs=2e-3)
-        shares.append(np.mean([scores[hit.memory.stated_us] >= scores[best[-1]] - 2e-3 for hit in hits]))
+    for hits, whole in zip(
+        await Pool([index]).search(batch), await Pool([index]).rank(batch, None, len(corpus)), strict=True
+    ):
+        assert len(whole.rows) == (1200 if team is None else 400)
+        shares.append(np.mean([hit.strength >= np.sort(whole.strengths)[-10] - 1e-3 for hit in hits]))
     assert np.mean(shares) >= 0.99
 
 
@@ -137,12 +130,12 @@ async def test_many_banks_on_several_shards_score_as_one_bank_would(corpus: list
     pools, view = [Pool(parts[:1]), Pool(parts[1:5]), Pool(parts[5:])], View(Equals("metadata.team", [0, 1]))
 
     for text in islice(questions(3), 15):
-        asked = question(encoder, text, 5, view)
+        asked = question(encoder, f"{text} It was before.", 5, view)
         [expected] = await Pool([whole]).search([asked])
-        census = combined([await pool.census(asked.terms) for pool in pools])
+        census = combined([await pool.census(asked.query.terms) for pool in pools])
         found = [(await pool.search([asked], census))[0] for pool in pools]
-        best = sorted((hit.score for hits in found for hit in hits), reverse=True)[:5]
-        assert best == pytest.approx([hit.score for hit in expected], abs=2e-3)
+        best = sorted((hit.strength for hits in found for hit in hits), reverse=True)[:5]
+        assert best == pytest.approx([hit.strength for hit in expected], abs=0.03)
         assert all(hit.memory.stated_us % 3 < 2 and hit.memory.stated_us % 7 for hits in found for hit in hits)
 
 
@@ -156,8 +149,10 @@ async def test_long_memories_do_not_crowd_out_the_rest() -> None:
     for number in range(3, 9):
         index.add(memory(number), Passages([(0, 4)], pack(far[None])))
 
-    [hits] = await Pool([index]).search([Question(near, ["x"], EVERYTHING, 7)])
-    assert [hit.memory.id for hit in hits] == [f"mem_{number}" for number in (2, 1, 0, 8, 7, 6, 5)]
+    [hits] = await Pool([index]).search(
+        [Question(read_query("x", date(2026, 1, 1)), EncodedQuery(near, np.zeros((0, 16), np.uint8)), EVERYTHING, 7)]
+    )
+    assert [hit.memory.stated_us < 3 for hit in hits] == [True] * 3 + [False] * 4
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,6 @@ def test_the_greatest_are_those_that_a_sort_finds(size: int, count: int, spread:
     assert list(places) == sorted(set(places))
 
 
-@given(st.sets(st.integers(0, 30)), st.sets(st.integers(0, 30)))
-def test_a_union_is_ascending_and_has_each_row_once(left: set[int], right: set[int]) -> None:
-    assert list(union(np.array(sorted(left), np.int64), np.array(sorted(right), np.int64))) == sorted(left | right)
+@given(st.lists(st.integers(0, 30)), st.lists(st.integers(0, 30)))
+def test_a_union_is_ascending_and_has_each_row_once(left: list[int], right: list[int]) -> None:
+    assert list(union(np.array(sorted(left), np.int64), np.array(sorted(right), np.int64))) == sorted({*left, *right})

@@ -6,7 +6,6 @@ from serve_app.kit.arrays import PACKED_ONE, pack
 from serve_app.search import cpu_vectors
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.gpu_vectors import GpuVectors
-from serve_app.search.vector_store import Probe
 
 DIMENSION, DEPTH = 191, 64
 STORES = [
@@ -38,18 +37,17 @@ def filled(store, size: int, tidy: bool = True) -> np.ndarray:
 
 async def agreement(store, truth: np.ndarray, allowed_share: float) -> float:
     chance = np.random.default_rng(1)
-    probes, queries = [], list(clustered(chance, 30))
-    for _ in queries:
-        allowed = chance.random(len(truth)) < allowed_share
-        also = np.sort(chance.permutation(allowed.nonzero()[0])[: chance.integers(5)])
-        probes.append(Probe(None if allowed_share == 1 else allowed, also, DEPTH))
-    shares = []
-    for query, probe, (rows, cosines) in zip(queries, probes, await store.scan(queries)(probes), strict=True):
-        exact = truth @ query
-        allowed = np.arange(len(truth)) if probe.allowed is None else probe.allowed.nonzero()[0]
-        assert set(probe.also) <= set(rows) <= set(allowed)
-        assert len(set(rows)) >= min(DEPTH, len(allowed))
-        np.testing.assert_allclose(cosines / PACKED_ONE, exact[rows], atol=2e-3)
+    queries, shares = list(clustered(chance, 30)), []
+    for query, cosines in zip(queries, await store.scan(queries)(), strict=True):
+        mask, exact = chance.random(len(truth)) < allowed_share, truth @ query
+        rows, allowed, others = (
+            cosines.nearest(None if allowed_share == 1 else mask, DEPTH),
+            mask.nonzero()[0],
+            chance.integers(len(truth), size=5),
+        )
+        assert list(rows) == sorted(set(rows) & set(allowed))
+        assert len(rows) == min(DEPTH, len(allowed))
+        np.testing.assert_allclose(cosines.of(others) / PACKED_ONE, exact[others], atol=2e-3)
         best = allowed[np.argsort(-exact[allowed])[:10]]
         shares.append(np.isin(best, rows).mean() if len(best) else 1)
     return float(np.mean(shares))

@@ -2,6 +2,7 @@ import asyncio
 
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
+from serve_app.encoding.progress import count_encoded
 from serve_app.encoding.service import EncoderService
 from serve_app.settings import Settings
 from tests.support.cluster import Api, Cluster, eventually
@@ -33,8 +34,11 @@ async def test_a_new_model_reencodes_every_bank_while_keyword_search_goes_on(
     await api.forget(memory_id=doomed)
     assert set(cluster.sql("SELECT encoder FROM memories")) == {(old_id,), (new_id,)}
 
+    assert count_encoded(cluster.store.engine, new_id) == (1, 5)
+
     proceed.set()
     await eventually(lambda: cluster.sql("SELECT encoder FROM memories UNION SELECT encoder FROM banks") == [(new_id,)])
+    assert count_encoded(cluster.store.engine, new_id) == (5, 5)
     await cluster.restart_shards()
     assert [(await api.query("puppy", user))[0]["text"] for user in ("ana", "cold")] == ["I adore dogs"] * 2
     assert (cluster.count("memories"), cluster.count("history")) == (5, 7)

@@ -1,19 +1,22 @@
 """Stores written by released formats must open in every later release. Never regenerate their files."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psycopg
+import pytest
 from pydantic import SecretStr
 from sqlalchemy import NullPool, create_engine
 
 from serve_app.encoding.encoder import TextEncoder
+from serve_app.encoding.service import EncoderService
 from serve_app.governance.endpoints import ORGS
 from serve_app.settings import Settings
 from serve_app.storage.store import migrate
-from tests.support.cluster import Api, Cluster
+from tests.support.cluster import Api, Cluster, eventually
 
 BEES = {"metadata": {"hives": 3}, "kind": "fact", "agent_id": "bot", "app_id": "app", "run_id": "r1"}
 
@@ -84,3 +87,24 @@ async def test_format_0002_opens_whole(settings: Settings, encoder: TextEncoder)
         ]
         assert await api.add(talk, user_id="ana", agent_id="bot") == ids["I have a cat"]
         assert await api.add(None, text="Open at nine", agent_id="bot") == ids["Open at nine"]
+
+
+async def test_older_formats_gain_their_words_bits_and_are_searched_by_meaning_meanwhile(
+    settings: Settings, encoder: TextEncoder, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    proceed, encode = asyncio.Event(), EncoderService.encode
+
+    async def held(*arguments: object) -> bytes:
+        await proceed.wait()
+        return await encode(*arguments)
+
+    monkeypatch.setattr(EncoderService, "encode", held)
+    async with opened("0002", settings, encoder) as (api, _):
+        [before] = await api.search("kitten", user_id="ana")
+        proceed.set()
+
+        async def has_changed() -> bool:
+            return (await api.search("kitten", user_id="ana"))[0]["score"] != before["score"]
+
+        await eventually(has_changed)
+        assert before["score"] > 0.3

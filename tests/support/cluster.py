@@ -128,7 +128,7 @@ class Cluster:
         self.metadata = MetadataService(self.settings)
         await self.metadata.start()
         self._stack.push_async_callback(self.metadata.stop)
-        store = self._stack.enter_context(open_store(self.settings))
+        self.store = store = self._stack.enter_context(open_store(self.settings))
         self.vault, self.tenants = store.vault, TenantRepository(store)
         return self
 
