@@ -65,8 +65,9 @@ async def test_format_0001_gains_its_counts(settings: Settings, encoder: TextEnc
         assert len(await api.exported()) == 2
 
 
-async def test_format_0002_opens_whole(settings: Settings, encoder: TextEncoder) -> None:
-    async with opened("0002", settings, encoder) as (api, dump):
+@pytest.mark.parametrize("revision", ["0002", "0003"])
+async def test_a_later_format_opens_whole(settings: Settings, encoder: TextEncoder, revision: str) -> None:
+    async with opened(revision, settings, encoder) as (api, dump):
         ids = {memory["memory"]: memory["id"] for memory in dump["memories"]}
         project = await api.call("GET", "{}/{org_id}/projects/{project_id}/".format(ORGS, **dump["memories"][0]))
 
