@@ -8,23 +8,26 @@ from deployments.handles import Handle, open_vault, remote
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
 from serve_app.settings import load_settings
-from serve_app.shard.service import ShardService
 
 
-class IndexShard(ShardService):
+class IndexShard:
     async def __init__(  # type: ignore[misc]
         self, config_args: dict[str, Any], metadata: Handle, bulk_encoder: Handle
     ) -> None:
+        # Imported here, so that only a shard loads Numba, and not whoever binds the graph.
+        from serve_app.shard.service import ShardService
+
         settings = load_settings(config_args)
         encoder = await asyncio.to_thread(lambda: TextEncoder(prepare_model(settings)))
         # The first run allocates its buffers and threads.
         encoder.queries(["warm up"])
-        super().__init__(settings, await open_vault(settings, remote(metadata)), encoder, remote(bulk_encoder))
-        await self.start(ray.get_runtime_context().get_node_id(), get_node_ip_address())
+        vault = await open_vault(settings, remote(metadata))
+        self._service = ShardService(settings, vault, encoder, remote(bulk_encoder))
+        await self._service.start(ray.get_runtime_context().get_node_id(), get_node_ip_address())
 
     async def check_health(self) -> None:
-        if not self.leases.is_running():
+        if not self._service.leases.is_running():
             raise RuntimeError("The shard no longer renews its leases.")
 
     async def __del__(self) -> None:
-        await self.stop()
+        await self._service.stop()

@@ -80,3 +80,7 @@ def needs_extraction_model(field: str) -> InvalidRequest:
         f"`{field}` needs an extraction model (RETENTIVE_EXTRACTION_MODEL), which this release cannot use: "
         "it stores turns verbatim."
     )
+
+
+def no_such_memory(memory_id: str) -> NotFound:
+    return NotFound(f"There is no memory with the `memory_id` {memory_id[:256]}.")

@@ -64,7 +64,8 @@ def _serve(settings: Settings, host: str, port: int) -> None:
         if not any(cache_folder().glob("*")):
             # On another core, while the store and the model are made ready.
             compiling = [sys.executable, "-P", "-c", "import serve_app.search.pool, serve_app.search.cpu_vectors"]
-            stack.callback(stack.enter_context(subprocess.Popen(compiling, stderr=subprocess.DEVNULL)).kill)
+            compiler = stack.enter_context(subprocess.Popen(compiling, stderr=subprocess.DEVNULL))
+            stack.callback(compiler.kill)
         with _step(f"Opening the store in {settings.data_dir}"):
             store = stack.enter_context(open_store(settings, may_make_root_key=True))
         if store.made_root_key:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from serve_app.errors import no_such_memory
 from serve_app.memories.records import Hit, Position, Reach, Record, best_first
 from serve_app.memories.routing import ShardRouter
 from serve_app.memories.scope_ids import could_be_ids
@@ -30,7 +31,6 @@ from serve_app.shard.messages import (
     SentQuery,
     Survey,
 )
-from serve_app.shard.rules import no_such_memory
 
 ROWS_AT_ONCE = 500
 

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from serve_app.errors import InvalidRequest, NotFound, Unavailable
+from serve_app.errors import InvalidRequest, NotFound, Unavailable, no_such_memory
 from serve_app.filters.analysis import simplified
 from serve_app.filters.grammar import ALWAYS, NEVER, View
 from serve_app.governance.directory import ProjectDirectory
@@ -24,7 +24,6 @@ from serve_app.metadata.desk import Desk
 from serve_app.metadata.interface import Metadata
 from serve_app.shard.changes import Cause, Change, Done, Edit, Rate, Remove, Taxonomy
 from serve_app.shard.messages import BankRef, Consolidate, Locate, Purge, Sweep, Write
-from serve_app.shard.rules import no_such_memory
 from serve_app.tenants.schemas import Caller
 
 UNPLACED = Scope(0, "", "", "")
@@ -62,11 +61,11 @@ class MemoryService:
         """Make all the changes or none. `categories` replaces each project's, but the standard ones give way."""
         caller.require_writer()
         scopes = [change.scope for change in changes]
-        taxonomies: dict[str, Taxonomy] = {}
-        for scope in {scope.project_id: scope for scope in scopes}.values() if event_type else ():
+        taxonomies: dict[str, dict[str, Taxonomy]] = {}
+        for scope in {(scope.org_id, scope.project_id): scope for scope in scopes}.values():
             own = await self._projects.categories_of(caller, scope)
-            if taxonomy := (own or categories if categories == "standard" else categories or own):
-                taxonomies[scope.project_id] = taxonomy
+            if taxonomy := (own or categories) if categories == "standard" else (categories or own):
+                taxonomies.setdefault(scope.org_id, {})[scope.project_id] = taxonomy
         cause = Cause(event_type, _narrowest(scopes)) if event_type else None
         done = await self._coordinator.write(Write(list(changes), cause, taxonomies, echo))
         return Written(cause.event_id if cause else None, scopes, done)

@@ -63,8 +63,8 @@ def code_of(key: object) -> int:
 
 def wording_of(text: str) -> int:
     """The same for texts that differ only in their speaker's prefix, letter case, spacing and final marks."""
-    prefix = _PREFIX.match(text)
-    body = text[prefix.end() if prefix else 0 :][:MAX_CHARS]
+    start = prefix.end() if (prefix := _PREFIX.match(text)) else 0
+    body = text[start : start + MAX_CHARS]
     return code_of(" ".join(body.lower().split()).rstrip(".!") or body)
 
 

@@ -44,9 +44,8 @@ def _updates(later: Hit, earlier: Hit, query_terms: list[str]) -> bool:
         return False
     new, old = (hit.memory.text[hit.span[0] : hit.span[1]][:MAX_CHARS] for hit in (later, earlier))
     changes = (_bears_on(change, later, earlier, old, query_terms) for change in CHANGE.finditer(new))
-    return (any(changes) or _restates(later, earlier, new, old)) and speaker_of(later.memory) == speaker_of(
-        earlier.memory
-    )
+    is_update = any(changes) or _restates(later, earlier, new, old)
+    return is_update and speaker_of(later.memory) == speaker_of(earlier.memory)
 
 
 def _bears_on(change: re.Match[str], later: Hit, earlier: Hit, old: str, query_terms: list[str]) -> bool:

@@ -80,8 +80,8 @@ class Write(_Message, frozen=True):
 
     changes: list[Change]
     cause: Cause | None
-    taxonomies: dict[str, Taxonomy] = {}
-    """By project id."""
+    taxonomies: dict[str, dict[str, Taxonomy]] = {}
+    """By org and project."""
     echo: bool = False
 
 

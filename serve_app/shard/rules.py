@@ -2,17 +2,13 @@
 
 from msgspec.structs import replace
 
-from serve_app.errors import InvalidRequest, NotFound, TryAgain
+from serve_app.errors import InvalidRequest, TryAgain, no_such_memory
 from serve_app.memories.records import PLAIN, Memory, Traits
 from serve_app.shard.changes import Add, Edit, Rate, Remove, Restore
 from serve_app.shard.identity import repeats
 from serve_app.shard.steps import Step
 
 Categories = tuple[str, ...] | None
-
-
-def no_such_memory(memory_id: str) -> NotFound:
-    return NotFound(f"There is no memory with the `memory_id` {memory_id[:256]}.")
 
 
 def check(step: Step, current: Memory | None, now: int) -> None:

@@ -66,8 +66,9 @@ class Stager:
                 return memory_id
             counter += 1
 
-    async def _classified(self, step: Step, taxonomies: dict[str, Taxonomy]) -> Step:
-        taxonomy, index = taxonomies.get(step.bank.scope.project_id), step.bank.index
+    async def _classified(self, step: Step, taxonomies: dict[str, dict[str, Taxonomy]]) -> Step:
+        scope, index = step.bank.scope, step.bank.index
+        taxonomy = taxonomies.get(scope.org_id, {}).get(scope.project_id)
         stored, vectors = index.get(step.memory_id), step.passages and step.passages.vectors
         match step.change:
             case (Add() as add) | Restore(add=add) if not add.traits.categories:

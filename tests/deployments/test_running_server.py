@@ -73,7 +73,7 @@ def test_the_readme_examples_run(server: LocalServer) -> None:
     assert forgotten["deleted_count"] == 1
 
 
-def test_every_deployment_runs_and_none_has_loaded_torch(server: LocalServer) -> None:
+def test_every_deployment_runs_and_none_has_loaded_what_it_does_not_need(server: LocalServer) -> None:
     replicas = {name: server.replicas(name) for name in ("Ingress", "IndexShard", "Encoder", "Metadata")}
 
     assert {name: len(found) for name, found in replicas.items()} == {
@@ -85,6 +85,8 @@ def test_every_deployment_runs_and_none_has_loaded_torch(server: LocalServer) ->
     on_cpu = ["IndexShard", "Encoder"] if "on the CPU" in server.output() else []
     for name in ("Ingress", "Metadata", *on_cpu):
         assert not any("libtorch" in mapping.path for mapping in replicas[name][0].memory_maps())
+    with_numba = [each for each in server.processes() if any("llvmlite" in part.path for part in each.memory_maps())]
+    assert set(with_numba) == set(replicas["IndexShard"])
 
 
 def test_only_rays_token_guarded_ports_listen_beyond_loopback_and_nothing_calls_out(server: LocalServer) -> None:
