@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from serve_app.entities.repository import StoredEntity, list_entities
+from serve_app.entities.repository import TYPES, StoredEntity, list_entities
 from serve_app.errors import InvalidRequest
 from serve_app.filters.grammar import Equals, View
 from serve_app.http.bodies import json_response
@@ -21,8 +21,6 @@ from serve_app.mem0.wire import Erasure, event_name
 from serve_app.memories.scope_ids import clean_scope_id
 from serve_app.memories.selection import select
 from serve_app.memories.values import choose
-
-TYPES = ("user", "agent", "app", "run")
 
 
 class EntityOptions(Paged):

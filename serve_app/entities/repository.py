@@ -8,6 +8,8 @@ from serve_app.archive.repository import IN_REACH, banks_of
 from serve_app.memories.records import Reach
 from serve_app.metadata.transaction import Transaction
 
+TYPES = ("user", "agent", "app", "run")
+
 _ENTITIES = """
 WITH reached AS (SELECT b.id, b.user_id, b.size, b.created_us, b.version FROM {banks} AND b.size > 0 AND {in_reach})
 SELECT type, name, sum(size)::bigint, min(created_us), max(updated_us) FROM (
@@ -31,7 +33,7 @@ def list_entities(
 ) -> tuple[dict[str, int], list[StoredEntity]]:
     """How many there are of each type, and one part of the list."""
     rows = transaction.sql(_ENTITIES.format(banks=banks_of(reach), in_reach=IN_REACH), **asdict(reach))
-    totals = dict.fromkeys(("user", "agent", "app", "run"), 0)
+    totals = dict.fromkeys(TYPES, 0)
     for row in rows:
         totals[row[0]] += 1
     return totals, list(map(StoredEntity._make, [row for row in rows if only_type in (None, row[0])][part]))

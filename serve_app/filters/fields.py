@@ -120,7 +120,7 @@ def _add_traits(traits: Traits, keys: Keys, cells: Cells) -> None:
         "categories": traits.categories,
         "expiration_date": traits.expires_us is not None,
         INFERRED: traits.inferred,
-        FLAGGED: traits.feedback in ("NEGATIVE", "VERY_NEGATIVE"),
+        FLAGGED: traits.is_flagged,
         REPLACED_BY: traits.replaced_by,
     }
     keys += [((field, "present"), None) for field, value in present.items() if value]

@@ -28,6 +28,7 @@ from serve_app.settings import Settings
 from serve_app.shard.changes import Edit, Rate
 
 MAX_REASON_CHARS = 10_000
+DEFAULT_SIMILARITY = 0.92
 
 
 class UpdateRequest(Scoped, kw_only=True):
@@ -71,7 +72,7 @@ class Feedback(Struct):
 
 
 class ConsolidateRequest(Filtered, kw_only=True):
-    similarity_threshold: Annotated[float, Meta(ge=0, le=1)] | None = 0.92
+    similarity_threshold: Annotated[float, Meta(ge=0, le=1)] | None = DEFAULT_SIMILARITY
 
 
 class Consolidated(Struct):
@@ -133,7 +134,7 @@ def add_editing_routes(router: APIRouter, services: Services) -> None:
         call = call_of(request)
         body = from_body_and_query(call, ConsolidateRequest)
         selection = select(call.caller, await named_reach(call, body, services), View(condition_of(body, settings)))
-        threshold = 0.92 if body.similarity_threshold is None else body.similarity_threshold
+        threshold = DEFAULT_SIMILARITY if body.similarity_threshold is None else body.similarity_threshold
         counts, ids = await memories.consolidate(call.caller, selection, threshold), body.entity_ids(wildcards=True)
         return json_response(Consolidated(ids.get("user_id"), ids.get("agent_id"), *counts))
 

@@ -91,6 +91,10 @@ class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
     """When it first arrived, if that is not its `updated_us`. It orders turns that share a `created_us`."""
 
     @property
+    def is_flagged(self) -> bool:
+        return self.feedback in ("NEGATIVE", "VERY_NEGATIVE")
+
+    @property
     def hidden_us(self) -> int | None:
         """From when searches and lists leave it out."""
         if self.replaced_by:

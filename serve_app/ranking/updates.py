@@ -40,7 +40,7 @@ def with_latest_first(hits: list[Hit], changes: list[Hit], query_terms: list[str
 
 
 def _updates(later: Hit, earlier: Hit, query_terms: list[str]) -> bool:
-    if later.user_id != earlier.user_id or later.memory.traits.feedback in ("NEGATIVE", "VERY_NEGATIVE"):
+    if later.user_id != earlier.user_id or later.memory.traits.is_flagged:
         return False
     new, old = (hit.memory.text[hit.span[0] : hit.span[1]][:MAX_CHARS] for hit in (later, earlier))
     changes = (_bears_on(change, later, earlier, old, query_terms) for change in CHANGE.finditer(new))
