@@ -10,9 +10,10 @@ from serve_app.crypto.certificates import PEER_NAME, tls_context
 from serve_app.errors import TryAgain, Unavailable
 from serve_app.kit.tasks import SingleFlight
 from serve_app.link.address import ShardAddress
-from serve_app.link.frames import FrameProtocol, error_from
+from serve_app.link.frames import FAILURE, FrameProtocol, error_from
 
 Reply = TypeVar("Reply")
+Dialled = TypeVar("Dialled", bound="Link")
 CONNECT_TIMEOUT_S = 2.0
 SHARD_DOWN = "The shard that holds these memories is not answering; try again shortly."
 
@@ -22,15 +23,19 @@ class LinkLost(Unavailable):
 
 
 class Link(FrameProtocol):
+    peer_down = SHARD_DOWN
+
     def __init__(self) -> None:
         super().__init__()
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[bytearray]] = {}
 
     async def call(self, request: object, reply_type: type[Reply]) -> Reply:
+        return await self._call(next(self._numbers), request, reply_type)
+
+    async def _call(self, number: int, request: object, reply_type: type[Reply]) -> Reply:
         if not self.is_open():
-            raise TryAgain(SHARD_DOWN)
-        number = next(self._numbers)
+            raise TryAgain(self.peer_down)
         self._waiting[number] = reply = asyncio.get_running_loop().create_future()
         try:
             self.send(number, request)
@@ -38,11 +43,11 @@ class Link(FrameProtocol):
         finally:
             del self._waiting[number]
 
-    def frame_received(self, call: int, failed: bool, body: bytearray) -> None:
+    def frame_received(self, call: int, kind: int, body: bytearray) -> None:
         reply = self._waiting.get(call)
         if reply is None or reply.done():
             return
-        if failed:
+        if kind == FAILURE:
             reply.set_exception(error_from(body))
         else:
             reply.set_result(body)
@@ -51,7 +56,7 @@ class Link(FrameProtocol):
         super().connection_lost(exc)
         for reply in self._waiting.values():
             if not reply.done():
-                reply.set_exception(LinkLost(SHARD_DOWN))
+                reply.set_exception(LinkLost(self.peer_down))
 
 
 class Links:
@@ -72,17 +77,21 @@ class Links:
         for shard in self._links.keys() - shards:
             self._links.pop(shard).close()
 
-    async def _dial(self, shard: ShardAddress) -> Link:
+    async def dial(self, peer: ShardAddress, kind: type[Dialled]) -> Dialled:
+        """A connection that the caller owns."""
         loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                if shard.node_id == self._node_id:
-                    _, link = await loop.create_unix_connection(Link, shard.socket_path)
+                if peer.node_id == self._node_id:
+                    _, link = await loop.create_unix_connection(kind, peer.socket_path)
                 else:
                     _, link = await loop.create_connection(
-                        Link, shard.host, shard.port, ssl=self._tls, server_hostname=PEER_NAME
+                        kind, peer.host, peer.port, ssl=self._tls, server_hostname=PEER_NAME
                     )
         except OSError:
-            raise TryAgain(SHARD_DOWN) from None
-        self._links[shard] = link
+            raise TryAgain(kind.peer_down) from None
+        return link
+
+    async def _dial(self, shard: ShardAddress) -> Link:
+        self._links[shard] = link = await self.dial(shard, Link)
         return link

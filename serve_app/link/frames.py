@@ -1,4 +1,4 @@
-"""The link's wire format: a header of body length, call number and failure flag, then JSON."""
+"""The link's wire format: a header of body length, call number and kind, then JSON."""
 
 import asyncio
 import struct
@@ -8,7 +8,10 @@ import msgspec
 
 from serve_app import errors
 
-_HEADER = struct.Struct("<IQ?")
+WHOLE, FAILURE, PART, CANCEL = range(4)
+"""The kinds of frame: a request or its reply, an error, a piece sent ahead of the reply, and a caller's giving up."""
+
+_HEADER = struct.Struct("<IQB")
 _encode = msgspec.json.Encoder().encode
 _ERRORS = {name: kind for name, kind in vars(errors).items() if isinstance(kind, type) and issubclass(kind, Exception)}
 
@@ -25,6 +28,7 @@ def error_from(body: bytearray) -> Exception:
 class FrameProtocol(asyncio.Protocol):
     def __init__(self) -> None:
         self._buffer = bytearray()
+        self._transport: asyncio.Transport | None = None
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -37,24 +41,25 @@ class FrameProtocol(asyncio.Protocol):
         buffer = self._buffer
         buffer += data
         while len(buffer) >= _HEADER.size:
-            length, call, failed = _HEADER.unpack_from(buffer)
+            length, call, kind = _HEADER.unpack_from(buffer)
             end = _HEADER.size + length
             if len(buffer) < end:
                 return
             body = buffer[_HEADER.size : end]
             del buffer[:end]
-            self.frame_received(call, failed, body)
+            self.frame_received(call, kind, body)
 
-    def frame_received(self, call: int, failed: bool, body: bytearray) -> None:
+    def frame_received(self, call: int, kind: int, body: bytearray) -> None:
         raise NotImplementedError
 
     def is_open(self) -> bool:
-        return not (self.closed.done() or self._transport.is_closing())
+        return bool(self._transport and not (self.closed.done() or self._transport.is_closing()))
 
-    def send(self, call: int, message: object, *, failed: bool = False) -> None:
-        if self.is_open():
+    def send(self, call: int, message: object, kind: int = WHOLE) -> None:
+        if self._transport and self.is_open():
             body = _encode(message)
-            self._transport.write(_HEADER.pack(len(body), call, failed) + body)
+            self._transport.write(_HEADER.pack(len(body), call, kind) + body)
 
     def close(self) -> None:
-        self._transport.abort()
+        if self._transport:
+            self._transport.abort()

@@ -1,4 +1,4 @@
-"""The shard's end of the link."""
+"""The answering end of the link."""
 
 import asyncio
 import secrets
@@ -11,43 +11,40 @@ from serve_app.crypto.certificates import tls_context
 from serve_app.kit.faults import reportable
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import ShardAddress
-from serve_app.link.frames import FrameProtocol, error_body
+from serve_app.link.frames import FAILURE, FrameProtocol, error_body
 
 Hangup = asyncio.Future[None]
 """Done once the caller's connection has closed."""
 Handler = Callable[[bytearray, Hangup], Awaitable[object]]
 
 
-class _Connection(FrameProtocol):
-    def __init__(self, handler: Handler, connections: "WeakSet[_Connection]") -> None:
+class Answering(FrameProtocol):
+    async def answer(self, call: int, work: Callable[[], Awaitable[object]]) -> None:
+        try:
+            self.send(call, await work())
+        except Exception as error:
+            self.send(call, error_body(reportable(error)), FAILURE)
+
+
+class _Connection(Answering):
+    def __init__(self, handler: Handler) -> None:
         super().__init__()
         self._handler = handler
-        self._connections = connections
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self._connections.add(self)
-
-    def frame_received(self, call: int, failed: bool, body: bytearray) -> None:
+    def frame_received(self, call: int, kind: int, body: bytearray) -> None:
         # Never cancelled: a write runs to its end whether or not anyone still waits for it.
-        spawn(self._answer(call, body))
-
-    async def _answer(self, call: int, body: bytearray) -> None:
-        try:
-            self.send(call, await self._handler(body, self.closed))
-        except Exception as error:
-            self.send(call, error_body(reportable(error)), failed=True)
+        spawn(self.answer(call, lambda: self._handler(body, self.closed)))
 
 
-class LinkServer:
-    def __init__(self, handler: Handler) -> None:
-        self._handler = handler
-        self._connections: WeakSet[_Connection] = WeakSet()
+class Listener:
+    def __init__(self, new_connection: Callable[[], Answering]) -> None:
+        self._new_connection = new_connection
+        self._connections: WeakSet[Answering] = WeakSet()
 
     async def start(self, authority: bytes, node_id: str, host: str) -> ShardAddress:
         loop = asyncio.get_running_loop()
         self._private_folder = tempfile.TemporaryDirectory(prefix="link-")
-        socket_path = str(Path(self._private_folder.name) / "shard")
+        socket_path = str(Path(self._private_folder.name) / "link")
         remote = await loop.create_server(self._accept, host, 0, ssl=tls_context(authority, server=True))
         self._servers = [remote, await loop.create_unix_server(self._accept, socket_path)]
         return ShardAddress(secrets.token_hex(8), node_id, socket_path, host, remote.sockets[0].getsockname()[1])
@@ -59,5 +56,12 @@ class LinkServer:
             connection.close()
         self._private_folder.cleanup()
 
-    def _accept(self) -> _Connection:
-        return _Connection(self._handler, self._connections)
+    def _accept(self) -> Answering:
+        connection = self._new_connection()
+        self._connections.add(connection)
+        return connection
+
+
+class LinkServer(Listener):
+    def __init__(self, handler: Handler) -> None:
+        super().__init__(lambda: _Connection(handler))
