@@ -19,6 +19,8 @@ controller_options:
       RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.25"
       # HAProxy would send every URL to syslog. The # cuts off the level that Serve appends.
       RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg #"
+      # A stream may outlast the 120 s for which HAProxy would keep it after a reload.
+      RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"
       # These metrics cost a parsed log line for each request.
       RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
       # Small products: more BLAS threads would only spin.
@@ -58,4 +60,19 @@ applications:
         max_ongoing_requests: 1024
         health_check_period_s: 2
         graceful_shutdown_wait_loop_s: 0.1
+        ray_actor_options: {num_cpus: 0}
+      - name: Adapters
+        # A request here is a seat for 32 chats. The first chat starts the replica.
+        max_ongoing_requests: 1024
+        graceful_shutdown_wait_loop_s: 0.1
+        graceful_shutdown_timeout_s: 1
+        autoscaling_config: &on_demand {min_replicas: 0, max_replicas: 1, upscale_delay_s: 0, downscale_delay_s: 86400}
+        ray_actor_options: {num_cpus: 0}
+      - name: Vllm
+        # Unused without RETENTIVE_VLLM_MODEL.
+        max_ongoing_requests: 1024
+        health_check_period_s: 2
+        graceful_shutdown_wait_loop_s: 0.1
+        graceful_shutdown_timeout_s: 1
+        autoscaling_config: *on_demand
         ray_actor_options: {num_cpus: 0}

@@ -16,6 +16,8 @@ controller_options:
       RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
       # HAProxy would send every URL to syslog. The # cuts off the level that Serve appends.
       RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg #"
+      # A stream may outlast the 120 s for which HAProxy would keep it after a reload.
+      RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"
       # These metrics cost a parsed log line for each request.
       RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
       # Small products: more BLAS threads would only spin.
@@ -31,7 +33,10 @@ applications:
       standalone: false
       device: cuda
       shard_ram_bytes: 8589934592
-      shard_gpu_bytes: 4294967296
+      # With a CUDA context and the encoder, a shard then stays within its tenth of 24 GB.
+      shard_gpu_bytes: 1342177280
+      vllm_model: Qwen/Qwen3-4B-Instruct-2507
+      vllm_arguments: [--enable-auto-tool-choice, --tool-call-parser=hermes]
     runtime_env:
       env_vars: *serve_tuning
     logging_config: *logging
@@ -43,7 +48,7 @@ applications:
       - name: IndexShard
         num_replicas: 4
         health_check_period_s: 2
-        ray_actor_options: {num_cpus: 1, num_gpus: 0.125}
+        ray_actor_options: {num_cpus: 1, num_gpus: 0.1}
       - name: Encoder
         max_ongoing_requests: 16
         health_check_period_s: 2
@@ -53,10 +58,29 @@ applications:
           target_ongoing_requests: 4
           upscale_delay_s: 5
           downscale_delay_s: 300
-        ray_actor_options: {num_cpus: 0.25, num_gpus: 0.125}
+        ray_actor_options: {num_cpus: 0.25, num_gpus: 0.1}
       - name: Metadata
         # Keys cannot be checked while none is up.
         num_replicas: 2
         max_ongoing_requests: 1024
         health_check_period_s: 2
         ray_actor_options: {num_cpus: 0.25}
+      - name: Adapters
+        # A request here is a seat for 32 chats.
+        max_ongoing_requests: 256
+        health_check_period_s: 2
+        graceful_shutdown_timeout_s: 900
+        autoscaling_config:
+          min_replicas: 1
+          max_replicas: 8
+          target_ongoing_requests: 8
+          upscale_delay_s: 5
+          downscale_delay_s: 300
+        ray_actor_options: {num_cpus: 0.25}
+      - name: Vllm
+        num_replicas: 1
+        max_ongoing_requests: 256
+        health_check_period_s: 2
+        graceful_shutdown_timeout_s: 900
+        # vLLM takes exactly this share of the GPU's memory. The shards and one encoder have the other half.
+        ray_actor_options: {num_cpus: 0.25, num_gpus: 0.5}

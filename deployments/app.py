@@ -5,6 +5,7 @@ from typing import Any
 from ray import serve
 from ray.serve import Application, Deployment
 
+from deployments.adapters import Adapters, Vllm
 from deployments.encoder import Encoder
 from deployments.ingress import Ingress
 from deployments.metadata import Metadata
@@ -31,4 +32,5 @@ def bind(args: dict[str, Any], options: dict[str, dict[str, Any]]) -> Applicatio
     metadata = configured(Metadata).bind(args)
     encoder = configured(Encoder).bind(args, metadata)
     shards = configured(IndexShard).bind(args, metadata, encoder)
-    return configured(Ingress).bind(args, metadata, shards)
+    adapters, vllm = (configured(box).bind(args, metadata) for box in (Adapters, Vllm))
+    return configured(Ingress).bind(args, metadata, shards, adapters, vllm)

@@ -1,7 +1,7 @@
 """Serve handles behind the plain interfaces that `serve_app` knows."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
 from ray.exceptions import RayError, RayTaskError
@@ -11,6 +11,8 @@ from ray.serve.handle import DeploymentHandle
 from serve_app.crypto.root_key import root_sealer
 from serve_app.crypto.vault import Vault
 from serve_app.errors import RetentiveError, Unavailable
+from serve_app.gateway.calls import Invitation
+from serve_app.gateway.seats import Attend
 from serve_app.kit.faults import logger
 from serve_app.metadata.interface import Metadata
 from serve_app.settings import Settings
@@ -36,8 +38,7 @@ class _Remote:
                     raise error.cause from None
                 raise
             except (RayError, RayServeException, TimeoutError) as error:
-                logger.warning("%s.%s failed: %s", self._handle.deployment_name, name, type(error).__name__)
-                raise Unavailable("A part of the service is restarting; try again shortly.") from None
+                raise _restarting(self._handle, name, error) from None
 
         setattr(self, name, call)
         return call
@@ -46,6 +47,25 @@ class _Remote:
 def remote(handle: Handle) -> Any:
     """An object whose coroutine methods are those of the deployment."""
     return _Remote(handle)
+
+
+def attending(handle: Handle) -> Attend:
+    async def attend() -> AsyncGenerator[Invitation]:
+        call: Any = handle.options(method_name="attend", stream=True).remote()
+        try:
+            async for invitation in call:
+                yield invitation
+        except (RayError, RayServeException) as error:
+            raise _restarting(handle, "attend", error) from None
+        finally:
+            call.cancel()
+
+    return attend
+
+
+def _restarting(handle: Handle, method: str, error: Exception) -> Unavailable:
+    logger.warning("%s.%s failed: %s", handle.deployment_name, method, type(error).__name__)
+    return Unavailable("A part of the service is restarting; try again shortly.")
 
 
 async def open_vault(settings: Settings, metadata: Metadata) -> Vault:

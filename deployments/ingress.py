@@ -4,7 +4,8 @@ import ray
 from fastapi import FastAPI
 from ray import serve
 
-from deployments.handles import Handle, open_vault, remote
+from deployments.handles import Handle, attending, open_vault, remote
+from serve_app.gateway.service import AdapterHosts
 from serve_app.http.app import build_app
 from serve_app.settings import load_settings
 
@@ -12,16 +13,17 @@ from serve_app.settings import load_settings
 @serve.ingress()
 class Ingress:
     async def __init__(  # type: ignore[misc]
-        self, config_args: dict[str, Any], metadata: Handle, shards: Handle
+        self, config_args: dict[str, Any], metadata: Handle, shards: Handle, adapters: Handle, vllm: Handle
     ) -> None:
         """`shards` only puts them in the graph: requests reach them over the direct link."""
         self._settings = load_settings(config_args)
         self._metadata = remote(metadata)
+        self._adapters = AdapterHosts(attending(adapters), attending(vllm))
         self._vault = await open_vault(self._settings, self._metadata)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         node_id = ray.get_runtime_context().get_node_id()
-        return build_app(self._settings, self._vault, self._metadata, node_id, _count_replicas)
+        return build_app(self._settings, self._vault, self._metadata, self._adapters, node_id, _count_replicas)
 
 
 def _count_replicas() -> int:

@@ -13,16 +13,20 @@ import yaml
 from serve_app.settings import MIB, Settings, load_settings
 
 DEV_CONFIG = Path(__file__).parent.parent / "configs" / "dev.yaml"
+VLLM_GPU_PERCENT = 60
 
 
 def deployment_options(application: dict[str, Any], settings: Settings) -> dict[str, dict[str, Any]]:
     options = {entry["name"]: {k: v for k, v in entry.items() if k != "name"} for entry in application["deployments"]}
     for name, count in (("IndexShard", settings.shards), ("Ingress", settings.ingress_replicas)):
         options[name]["num_replicas"] = count or options[name]["num_replicas"]
+    if settings.vllm_model:
+        options["Vllm"]["autoscaling_config"] = {"min_replicas": 1, "max_replicas": 1}
     if settings.device == "cuda":
-        share = int(100 / (options["IndexShard"]["num_replicas"] + 1)) / 100
-        for name in ("IndexShard", "Encoder"):
-            options[name]["ray_actor_options"] = {**options[name]["ray_actor_options"], "num_gpus": share}
+        for_vllm = VLLM_GPU_PERCENT if settings.vllm_model else 0
+        each = (100 - for_vllm) // (options["IndexShard"]["num_replicas"] + 1)
+        for name, percent in (("IndexShard", each), ("Encoder", each), ("Vllm", for_vllm)):
+            options[name]["ray_actor_options"] = {**options[name]["ray_actor_options"], "num_gpus": percent / 100}
     return options
 
 

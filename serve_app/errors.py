@@ -1,9 +1,12 @@
-"""Every error that Retentive raises on purpose. None of them ever quotes a memory.
+"""Every error that Retentive raises on purpose. None that is stored or logged quotes a memory.
 
 RetentiveError
 ├── InvalidRequest, Unauthorized, Forbidden, NotFound, TooLarge, Overloaded
 ├── Unavailable
 │   └── TryAgain
+├── UnknownAdapter, NoCredentials
+├── ProviderFailed
+│   └── ProviderBusy
 └── SetupError
 """
 
@@ -14,6 +17,7 @@ from typing import ClassVar
 
 class RetentiveError(Exception):
     status: ClassVar[int] = 500
+    code: ClassVar[str] = "INTERNAL_ERROR"
 
     @property
     def detail(self) -> str:
@@ -21,27 +25,27 @@ class RetentiveError(Exception):
 
 
 class InvalidRequest(RetentiveError):
-    status = 400
+    status, code = 400, "INVALID_REQUEST"
 
 
 class Unauthorized(RetentiveError):
-    status = 401
+    status, code = 401, "UNAUTHORIZED"
 
 
 class Forbidden(RetentiveError):
-    status = 403
+    status, code = 403, "FORBIDDEN"
 
 
 class NotFound(RetentiveError):
-    status = 404
+    status, code = 404, "NOT_FOUND"
 
 
 class TooLarge(RetentiveError):
-    status = 413
+    status, code = 413, "TOO_LARGE"
 
 
 class Overloaded(RetentiveError):
-    status = 429
+    status, code = 429, "RATE_LIMITED"
 
     def __init__(self, detail: str, retry_after_s: int = 1) -> None:
         super().__init__(detail, retry_after_s)
@@ -51,11 +55,31 @@ class Overloaded(RetentiveError):
 class Unavailable(RetentiveError):
     """A part of the service is down. A write that ends in this may or may not have happened."""
 
-    status = 503
+    status, code = 503, "UNAVAILABLE"
 
 
 class TryAgain(Unavailable):
     """Nothing was changed, so the ingress may send the request again by itself."""
+
+
+class UnknownAdapter(RetentiveError):
+    status, code = 404, "ADAPTER_NOT_FOUND"
+
+
+class NoCredentials(RetentiveError):
+    """An adapter lacks a key, or is otherwise not set up."""
+
+    status, code = 503, "ADAPTER_CONFIG_ERROR"
+
+
+class ProviderFailed(RetentiveError):
+    """It may quote the provider, which may quote the prompt: it goes to the caller, and never into a log."""
+
+    status, code = 502, "ADAPTER_ERROR"
+
+
+class ProviderBusy(ProviderFailed):
+    """The same call may succeed later."""
 
 
 class SetupError(RetentiveError):
@@ -77,8 +101,7 @@ def item_faults(field: str, place: int) -> Iterator[None]:
 def needs_extraction_model(field: str) -> InvalidRequest:
     """For an option that would keep some of a conversation from being stored."""
     return InvalidRequest(
-        f"`{field}` needs an extraction model (RETENTIVE_EXTRACTION_MODEL), which this release cannot use: "
-        "it stores turns verbatim."
+        f"`{field}` needs an extraction model: set RETENTIVE_EXTRACTION_MODEL, or the project's `extraction_model`."
     )
 
 

@@ -1,13 +1,16 @@
 """All settings. `RETENTIVE_*` variables win over the `args` of a Serve config."""
 
 import re
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from serve_app.errors import SetupError
+from serve_app.gateway.providers import ProviderId, model_name
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 SECRET_SETTINGS = ("database_url", "root_key")
@@ -22,8 +25,25 @@ def _listed(value: object) -> object:
     return re.findall(r"[^\s,;\[\]\"']+", value) if isinstance(value, str) else value
 
 
+def _names(value: object) -> object:
+    return [name.strip() for name in re.split("[,;\n]", value) if name.strip()] if isinstance(value, str) else value
+
+
+def _urls(value: object) -> object:
+    return re.findall(r"[^\s,;\"']{2,}", value) if isinstance(value, str) else value
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
+Urls = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_urls)]
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
+ModelName = Annotated[str, AfterValidator(model_name)]
+ModelLists = dict[ProviderId, Annotated[list[str], Field(min_length=1)]]
 Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda name: str(name).strip().lower())]
 
 
@@ -51,6 +71,21 @@ class Settings(BaseSettings):
 
     webhook_allowed_networks: Networks = ()
     max_tenant_webhooks: PositiveInt = 1_000
+
+    extraction_model: ModelName | None = None
+    synthesis_model: ModelName | None = None
+    operator_key_tenants: Names = ()
+    allowed_base_urls: Urls = ()
+    provider_models: ModelLists = Field(default_factory=dict)
+    provider_timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 300
+    provider_connections: PositiveInt = 2_048
+    max_tenant_chats: PositiveInt = 1_024
+    max_tenant_extractions: PositiveInt = 8
+    extraction_chars: Annotated[int, Field(ge=1_000)] = 6_000
+
+    vllm_model: str | None = None
+    vllm_command: Annotated[Words, Field(min_length=1)] = (f"{sys.prefix}-vllm/bin/vllm",)
+    vllm_arguments: Words = ()
 
     max_body_bytes: PositiveInt = 64 * MIB
     max_text_chars: PositiveInt = 32_000
@@ -85,3 +120,7 @@ def load_settings(config_args: dict[str, Any] | None = None) -> Settings:
         # Pydantic's own message repeats the value, which may be a secret.
         faults = (f"RETENTIVE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
         raise SetupError(f"Invalid setting. {'; '.join(faults)}.") from None
+    except SettingsError:
+        raise SetupError(
+            'Invalid setting. RETENTIVE_PROVIDER_MODELS must be JSON, as {"openai": ["gpt-4o"]}.'
+        ) from None

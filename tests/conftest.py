@@ -17,11 +17,14 @@ from serve_app.kit.files import run_dir_of
 from serve_app.settings import Settings
 from serve_app.storage.embedded import EmbeddedPostgres
 from tests.support.cluster import Api, Cluster
+from tests.support.providers import Providers
 
-# A developer's own settings must not point the tests at a real store.
-for name in [name for name in os.environ if name.startswith("RETENTIVE_")]:
+# A developer's own settings must not point the tests at a real store, or at a real provider.
+OWN_SETTINGS = ("RETENTIVE_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "VLLM_", "AWS_")
+for name in [name for name in os.environ if name.startswith(OWN_SETTINGS)]:
     del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
+os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull, BOTO_CONFIG=os.devnull)
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -84,6 +87,17 @@ async def cluster(empty_cluster: Cluster) -> Cluster:
 @pytest.fixture
 async def api(cluster: Cluster) -> Api:
     return await cluster.api("acme")
+
+
+@pytest.fixture
+async def providers(monkeypatch: pytest.MonkeyPatch) -> AsyncIterator[Providers]:
+    """Every adapter's configured URL leads here."""
+    server = Providers()
+    await server.start()
+    for name, value in server.variables.items():
+        monkeypatch.setenv(name, value)
+    yield server
+    await server.stop()
 
 
 @pytest.fixture

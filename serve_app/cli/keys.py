@@ -86,20 +86,37 @@ def revoke(
 @tenant_commands.command()
 def limit(
     tenant: str,
-    per_second: Annotated[float, typer.Option(help="Requests a second; 0 returns to the server's default.")],
+    per_second: Annotated[float | None, typer.Option(help="Requests a second; 0 returns to the default.")] = None,
+    monthly_tokens: Annotated[
+        int | None, typer.Option(min=0, max=2**62, help="Model tokens in a calendar month; 0 lifts the cap.")
+    ] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Set a tenant's rate limit. Once this returns, every replica applies it."""
-    if not 0 <= per_second < math.inf:
+    """Set a tenant's rate limit or its cap on tokens. Once this returns, every replica applies it."""
+    if per_second is None and monthly_tokens is None:
+        raise InvalidRequest("Give `--per-second`, `--monthly-tokens` or both.")
+    if not 0 <= (per_second or 0) < math.inf:
         raise InvalidRequest("`--per-second` must be a number, 0 or more.")
+    given = {"rate_limit_per_second": per_second, "monthly_tokens": monthly_tokens}
     with _tenants(data_dir) as tenants:
-        tenants.set_rate_limit(clean_scope_id("TENANT", tenant), per_second or None)
+        limits = {name: value or None for name, value in given.items() if value is not None}
+        tenants.set_limits(clean_scope_id("TENANT", tenant), **limits)
     time.sleep(MAX_AGE_S)
-    typer.echo(f"Limited to {per_second:g} requests a second." if per_second else "The default limit applies.")
+    if per_second is not None:
+        typer.echo(f"Limited to {per_second:g} requests a second." if per_second else "The default limit applies.")
+    if monthly_tokens is not None:
+        typer.echo(f"Capped at {monthly_tokens:,} tokens a month." if monthly_tokens else "Tokens are not capped.")
 
 
 @server_commands.command()
-def token(data_dir: DataDir = None) -> None:
+def token(
+    new_token: Annotated[
+        bool, typer.Option("--new-token", help="Replace it. Once this returns, no replica accepts the old one.")
+    ] = False,
+    data_dir: DataDir = None,
+) -> None:
     """Print the key of the tenant `default`, which `retentive up` shows."""
     with _tenants(data_dir) as tenants:
-        typer.echo(tenants.server_token())
+        typer.echo(tenants.server_token(renew=new_token))
+    if new_token:
+        time.sleep(MAX_AGE_S)

@@ -33,6 +33,9 @@ def ray_environment(settings: Settings, run_dir: Path) -> dict[str, str]:
     return {
         # What is normally found through HOME.
         "HF_HOME": str(cache_home / "huggingface"),
+        "AWS_CONFIG_FILE": str(Path.home() / ".aws" / "config"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(Path.home() / ".aws" / "credentials"),
+        "VLLM_CACHE_ROOT": str(cache_home / "vllm"),
         "PYTHONUSERBASE": site.getuserbase(),
         **inherited,
         MARKER: str(run_dir),

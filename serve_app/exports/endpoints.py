@@ -7,13 +7,15 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Request, Response
 from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from serve_app.errors import NotFound
+from serve_app.exports.filling import fill_schema
 from serve_app.exports.repository import Export, Order, create_export, find_export
 from serve_app.filters.grammar import View
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
+from serve_app.http.events import while_connected
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.http.streaming import ARRAY, json_stream
@@ -31,7 +33,7 @@ from serve_app.tenants.schemas import Caller
 class ExportRequest(Filtered):
     """Also part of the stored format."""
 
-    schema: Annotated[Any, Meta(description="Stored and returned, but not filled in.")] = None
+    schema: Annotated[Any, Meta(description="Filled in at each fetch, if there is an extraction model.")] = None
     export_instructions: str | None = None
     include_merged: bool | None = None
 
@@ -56,6 +58,8 @@ class ExportBody(Struct):
     at_most: int | UnsetType = UNSET
     """A bound on the number of memories, for a progress bar."""
     data: ExportData | UnsetType = UNSET
+    structured_data: dict[str, Any] | UnsetType = UNSET
+    """The schema, filled in. Its fields also stand at the top level, where Mem0's clients look for them."""
 
 
 def add_export_routes(router: APIRouter, services: Services) -> None:
@@ -101,7 +105,15 @@ def add_export_routes(router: APIRouter, services: Services) -> None:
         options = msgspec.json.decode(export.order.request_json, type=ExportRequest, strict=False)
         selection = selection_of(call.caller, export.order.reach, options, export.order.as_mem0_does)
         envelope = replace(_body(export, options), data={"memories": ARRAY})
-        return await json_stream(envelope, memories(selection, export.created_us))
+        model = (await services.projects.policy_of(call.caller, selection.reach.scope())).extraction_model
+        if not (model and options.schema):
+            return await json_stream(envelope, memories(selection, export.created_us))
+        records = services.reader.scan(selection, export.created_us)
+        filling = fill_schema(call.caller, model, options.schema, options.export_instructions, records, services)
+        data, message = await while_connected(request, filling)
+        envelope = replace(envelope, message=message, structured_data=UNSET if data is None else data)
+        fields = {name: value for name, value in asdict(envelope).items() if value is not UNSET}
+        return await json_stream((data or {}) | fields, memories(selection, export.created_us))
 
 
 def _fingerprint(selection: Selection) -> bytes:

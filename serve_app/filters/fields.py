@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from serve_app.filters.column import CELL_BYTES, INSTANTS, NUMBERS, Column, ColumnType
-from serve_app.filters.grammar import FLAGGED, INFERRED, METADATA, REPLACED_BY, TURNS
+from serve_app.filters.grammar import FLAGGED, INFERRED, METADATA, REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
 from serve_app.kit.times import iso_period
 from serve_app.memories.records import ENTITY_FIELDS, PLAIN, Memory, Traits
 from serve_app.search.postings import Entries, post, unpost
@@ -87,8 +87,13 @@ def shelved(value: object) -> tuple[Shelf, Hashable]:
 
 def references_of(traits: Traits) -> set[tuple[str, str]]:
     """Fields and values by which the removal of another memory finds this one."""
-    turns = {(TURNS, turn) for turn in traits.before + traits.after}
-    return turns | {(REPLACED_BY, traits.replaced_by)} if traits.replaced_by else turns
+    references = {(TURNS, turn) for turn in traits.before + traits.after}
+    references.update((SOURCES, source) for source in traits.sources)
+    if traits.replaced_by:
+        references.add((REPLACED_BY, traits.replaced_by))
+    if traits.superseded_by:
+        references.add((SUPERSEDED_BY, traits.superseded_by))
+    return references
 
 
 def _entries_of(user_id: str, memory: Memory) -> tuple[Keys, Cells]:
@@ -121,7 +126,8 @@ def _add_traits(traits: Traits, keys: Keys, cells: Cells) -> None:
         "expiration_date": traits.expires_us is not None,
         INFERRED: traits.inferred,
         FLAGGED: traits.is_flagged,
-        REPLACED_BY: traits.replaced_by,
+        REPLACED_BY: traits.replaced_by or traits.distilled,
+        SUPERSEDED_BY: traits.superseded_by,
     }
     keys += [((field, "present"), None) for field, value in present.items() if value]
     keys += [(("categories", "string"), category) for category in set(traits.categories)]

@@ -75,6 +75,8 @@ ALWAYS, NEVER = AllOf([]), AnyOf([])
 
 # Fields that no filter can name: a user's own keys of these names are metadata.
 INFERRED, FLAGGED, REPLACED_BY, TURNS = "inferred", "flagged", "replaced_by", "turns"
+SOURCES, SUPERSEDED_BY = "sources", "superseded_by"
+CURRENT = Not(Present(SUPERSEDED_BY))
 
 
 class View(Struct, frozen=True, array_like=True):

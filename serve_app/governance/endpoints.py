@@ -69,12 +69,14 @@ def _add_org_routes(router: APIRouter, services: Services) -> None:
 
 
 def _add_project_routes(router: APIRouter, services: Services) -> None:
-    run = services.desk.run
+    run, server_model = services.desk.run, services.settings.extraction_model
 
     @router.post(ORG + "/projects", **documented(Project, ProjectFields))
     async def create_project(request: Request) -> Response:
         call, org_id = _governing(request), path_part(request, "org_id")
-        project = await run(call.caller, projects.create_project, org_id, call.decode_record(ProjectFields))
+        project = await run(
+            call.caller, projects.create_project, org_id, call.decode_record(ProjectFields), server_model
+        )
         return json_response(replace(project, message="Project created successfully"))
 
     @router.get(ORG + "/projects", **documented(list[Project]))
@@ -95,7 +97,11 @@ def _add_project_routes(router: APIRouter, services: Services) -> None:
         """Changes the fields that are given."""
         call = _governing(request)
         project = await run(
-            call.caller, projects.update_project, *_project_ids(request), call.decode_record(ProjectFields)
+            call.caller,
+            projects.update_project,
+            *_project_ids(request),
+            call.decode_record(ProjectFields),
+            server_model,
         )
         return json_response(replace(project, message="Project updated successfully"))
 

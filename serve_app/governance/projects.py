@@ -5,22 +5,21 @@ from typing import Any
 
 import msgspec
 
-from serve_app.errors import InvalidRequest, needs_extraction_model
+from serve_app.errors import InvalidRequest
 from serve_app.governance.members import dismiss
 from serve_app.governance.places import org_row, project_row, whole_org_row
+from serve_app.governance.policy import POLICY_FIELDS, checked_fields, content_of, context_of
 from serve_app.governance.schemas import Project, ProjectFields
 from serve_app.kit.times import as_datetime, now_us
 from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
-from serve_app.memories.values import taxonomy_of
 from serve_app.metadata.transaction import Transaction
-from serve_app.shard.changes import Category
 from serve_app.storage.tables import MemberRow, ProjectRow, WebhookRow
 from serve_app.webhooks.repository import discard
 
 ID_PREFIX = "proj_"
 
 
-def create_project(transaction: Transaction, org_id: str, fields: ProjectFields) -> Project:
+def create_project(transaction: Transaction, org_id: str, fields: ProjectFields, server_model: str | None) -> Project:
     transaction.govern()
     whole_org_row(transaction, org_id)
     if fields.name is msgspec.UNSET:
@@ -29,7 +28,7 @@ def create_project(transaction: Transaction, org_id: str, fields: ProjectFields)
     row = ProjectRow(
         tenant_id=tenant_id, id=project_id, org_id=org_id, implies_org=True, created_us=now, updated_us=now
     )
-    _change(transaction, row, fields)
+    _change(transaction, row, fields, server_model)
     transaction.session.add(row)
     return _shown(transaction, row)
 
@@ -45,12 +44,14 @@ def get_project(transaction: Transaction, org_id: str, project_id: str) -> Proje
     return _shown(transaction, project_row(transaction, org_id, project_id))
 
 
-def update_project(transaction: Transaction, org_id: str, project_id: str, fields: ProjectFields) -> Project:
+def update_project(
+    transaction: Transaction, org_id: str, project_id: str, fields: ProjectFields, server_model: str | None
+) -> Project:
     transaction.govern()
     row = project_row(transaction, org_id, project_id)
-    _change(transaction, row, fields)
+    _change(transaction, row, fields, server_model)
     row.updated_us = now_us()
-    if fields.custom_categories is not msgspec.UNSET:
+    if not POLICY_FIELDS.isdisjoint(msgspec.to_builtins(fields)):
         transaction.outdate_caches()
     return _shown(transaction, row)
 
@@ -82,26 +83,11 @@ def implied_org(transaction: Transaction, project_id: str) -> str | None:
     return row.org_id if row else None
 
 
-def categories_of(transaction: Transaction, org_id: str, project_id: str) -> tuple[Category, ...]:
-    row = transaction.find_one(ProjectRow, id=project_id, org_id=org_id)
-    return taxonomy_of(_content(transaction, row).get("custom_categories")) if row else ()
-
-
-def _change(transaction: Transaction, row: ProjectRow, fields: ProjectFields) -> None:
+def _change(transaction: Transaction, row: ProjectRow, fields: ProjectFields, server_model: str | None) -> None:
     given = msgspec.to_builtins(fields)
-    taxonomy_of(given.get("custom_categories"))
-    for field in ("inclusion_prompt", "exclusion_prompt"):
-        if given.get(field):
-            raise needs_extraction_model(field)
-    row.sealed_content = transaction.seal(_content(transaction, row) | given, _context(row))
-
-
-def _content(transaction: Transaction, row: ProjectRow) -> dict[str, Any]:
-    return transaction.open(row.sealed_content, _context(row), dict[str, Any]) if row.sealed_content else {}
-
-
-def _context(row: ProjectRow) -> str:
-    return f"project:{row.org_id!r}:{row.id!r}"
+    row.sealed_content = transaction.seal(
+        checked_fields(content_of(transaction, row), given, server_model), context_of(row)
+    )
 
 
 def _shown(transaction: Transaction, row: ProjectRow) -> Project:
@@ -112,5 +98,5 @@ def _shown(transaction: Transaction, row: ProjectRow) -> Project:
         org_id=row.org_id,
         created_at=as_datetime(row.created_us),
         updated_at=as_datetime(row.updated_us),
-        **fields | _content(transaction, row),
+        **fields | content_of(transaction, row),
     )

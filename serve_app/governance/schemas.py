@@ -35,6 +35,7 @@ class ProjectFields(Struct, kw_only=True):
     agent_custom_instructions: Prose | UnsetType = UNSET
     inclusion_prompt: Prose | UnsetType = UNSET
     exclusion_prompt: Prose | UnsetType = UNSET
+    extraction_model: Annotated[str | None, Meta(description='provider/model, or "none".')] | UnsetType = UNSET
     multilingual: Any = UNSET
     decay: Any = UNSET
     memory_depth: Any = UNSET

@@ -11,12 +11,21 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
+from serve_app.chat.account_endpoints import add_gateway_account_routes
+from serve_app.chat.discovery import add_discovery_routes
+from serve_app.chat.native import add_chat_routes
+from serve_app.chat.openai_endpoints import add_openai_routes
 from serve_app.crypto.vault import Vault
 from serve_app.entities.endpoints import add_entity_routes
 from serve_app.exports.endpoints import add_export_routes
+from serve_app.extraction.distiller import Distiller
+from serve_app.extraction.service import Extractor
+from serve_app.gateway.meter import Meter
+from serve_app.gateway.service import AdapterHosts, Gateway
+from serve_app.gateway.targets import Targets
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.governance.endpoints import add_governance_routes
-from serve_app.http.bodies import ErrorBody, json_response
+from serve_app.http.bodies import json_response
 from serve_app.http.direct import DirectRoutes
 from serve_app.http.gate import Gate
 from serve_app.http.openapi import ASSETS_PATH, describe
@@ -33,6 +42,7 @@ from serve_app.memories.endpoints import add_native_routes
 from serve_app.memories.reader import MemoryReader
 from serve_app.memories.routing import ShardRouter
 from serve_app.memories.service import MemoryService
+from serve_app.metadata.cache import DeskCache
 from serve_app.metadata.desk import Desk
 from serve_app.metadata.interface import Metadata
 from serve_app.metadata.view import ClusterView
@@ -56,21 +66,42 @@ _ROUTES = [
     ("Organisations and projects", add_governance_routes),
     ("Keys", add_key_routes),
     ("Webhooks", add_webhook_routes),
+    ("Gateway", add_chat_routes),
+    ("Gateway", add_openai_routes),
+    ("Gateway", add_discovery_routes),
+    ("Gateway", add_gateway_account_routes),
 ]
-_ROUTING_FAULTS = {404: "There is no such route.", 405: "This route does not take that method."}
+_ROUTING_FAULTS = {
+    404: ("There is no such route.", "NOT_FOUND"),
+    405: ("This route does not take that method.", "METHOD_NOT_ALLOWED"),
+}
 
 
 def build_app(
-    settings: Settings, vault: Vault, metadata: Metadata, node_id: str, count_replicas: Callable[[], int]
+    settings: Settings,
+    vault: Vault,
+    metadata: Metadata,
+    adapters: AdapterHosts,
+    node_id: str,
+    count_replicas: Callable[[], int],
 ) -> FastAPI:
-    view = ClusterView(metadata)
-    shards = ShardRouter(view, Links(vault.link_authority, node_id))
+    view, links = ClusterView(metadata), Links(vault.link_authority, node_id)
+    shards, desk = ShardRouter(view, links), Desk(metadata, vault.transit, view, count_replicas)
+    answers, authenticator = DeskCache(desk, view), Authenticator(vault, metadata, view)
+    projects, reader = ProjectDirectory(answers, settings), MemoryReader(shards)
+    memories = MemoryService(shards, metadata, desk, projects)
+    gateway = Gateway(settings, Targets(settings, vault), answers, Meter(desk), adapters, links)
+    distiller = Distiller(gateway, projects, memories, reader, settings.extraction_chars)
+    extractor = Extractor(settings, distiller, memories, projects, desk, metadata)
+    services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        view.start()
-        shards.start()
+        for part in (view, shards, gateway, extractor):
+            part.start()
         yield
+        extractor.stop()
+        await gateway.stop()
         shards.stop()
         view.stop()
 
@@ -87,9 +118,6 @@ def build_app(
         static_url=ASSETS_PATH,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    desk = Desk(metadata, vault.transit, view, count_replicas)
-    projects = ProjectDirectory(desk, view)
-    services = Services(settings, MemoryService(shards, metadata, desk, projects), MemoryReader(shards), projects, desk)
     routes = []
     for tag, add_routes in _ROUTES:
         router = APIRouter(tags=[tag], generate_unique_id_function=_operation_id)
@@ -98,7 +126,7 @@ def build_app(
     app.router.routes[:0] = routes
     app.add_middleware(DirectRoutes, routes)
     app.add_exception_handler(HTTPException, _routing_fault)
-    app.add_middleware(Gate, Authenticator(vault, metadata, view), Admission(settings, count_replicas), settings)
+    app.add_middleware(Gate, authenticator, Admission(settings, count_replicas), settings)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return app
 
@@ -109,5 +137,7 @@ def _operation_id(route: APIRoute) -> str:
 
 async def _routing_fault(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    detail = _ROUTING_FAULTS.get(error.status_code, error.detail)
-    return json_response(ErrorBody.at(request.scope["path"], detail), error.status_code, dict(error.headers or {}))
+    # The caller could have meant any of the APIs, so this has the fields of them all.
+    detail, code = _ROUTING_FAULTS.get(error.status_code, (error.detail, "INVALID_REQUEST"))
+    body = {"detail": detail, "error": detail, "status": error.status_code, "code": code}
+    return json_response(body, error.status_code, dict(error.headers or {}))

@@ -7,6 +7,7 @@ import msgspec
 from fastapi import Response
 
 from serve_app.errors import InvalidRequest, Overloaded, RetentiveError, Unauthorized, Unavailable
+from serve_app.http.dialects import dialect_of, error_body
 
 Body = TypeVar("Body")
 _encode = msgspec.json.Encoder().encode
@@ -14,16 +15,6 @@ _encode = msgspec.json.Encoder().encode
 
 class Message(msgspec.Struct):
     message: str
-
-
-class ErrorBody(msgspec.Struct):
-    detail: str
-    error: str | msgspec.UnsetType = msgspec.UNSET
-    """The same again, outside the native routes, where some of Mem0's integrations look for it."""
-
-    @classmethod
-    def at(cls, path: str, detail: str) -> "ErrorBody":
-        return cls(detail) if path.startswith(("/v1/blink/", "/health")) else cls(detail, detail)
 
 
 def decode_body(body: bytes, shape: type[Body], strict: bool = True) -> Body:
@@ -68,4 +59,4 @@ def error_response(error: RetentiveError, path: str) -> Response:
         headers["Retry-After"] = "1"
     elif isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
-    return json_response(ErrorBody.at(path, error.detail), error.status, headers)
+    return json_response(error_body(error, dialect_of(path)), error.status, headers)

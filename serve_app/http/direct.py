@@ -22,5 +22,5 @@ class DirectRoutes:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         endpoint = self._endpoints.get((scope.get("method", ""), scope.get("path", "")))
-        app = await endpoint(Request(scope)) if endpoint else self._app
+        app = await endpoint(Request(scope, receive)) if endpoint else self._app
         await app(scope, receive, send)

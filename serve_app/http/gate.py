@@ -8,13 +8,16 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from serve_app.errors import InvalidRequest, TooLarge
 from serve_app.http.bodies import error_response
 from serve_app.http.call import SCOPE_KEY, Call
+from serve_app.http.headers import preflight, with_headers
 from serve_app.http.openapi import ASSETS_PATH, DOCS_PATHS
 from serve_app.kit.faults import reportable
 from serve_app.settings import Settings
 from serve_app.tenants.admission import Admission, Ticket
 from serve_app.tenants.authenticator import Authenticator
 
-PUBLIC_PATHS = frozenset({"/health", *DOCS_PATHS})
+HEALTH_PATHS = frozenset({"/health", "/v1/health", "/api/health"})
+PUBLIC_PATHS = frozenset({"/api/auth/status", *HEALTH_PATHS, *DOCS_PATHS})
+CHAT_PATHS = frozenset({"/v1/chat", "/v1/chat/completions"})
 
 
 class Gate:
@@ -31,14 +34,15 @@ class Gate:
         arrived_at = time.perf_counter()
         sent_path = scope["raw_path"].decode("latin-1").lstrip("/")
         scope["path"] = path = "/" + sent_path.removesuffix("/")
+        is_public, headers = path in PUBLIC_PATHS or path.startswith(ASSETS_PATH + "/"), dict(scope["headers"])
+        send = with_headers(send, path, cross_origin=not is_public or path in HEALTH_PATHS)
         try:
-            if path in PUBLIC_PATHS or path.startswith(ASSETS_PATH + "/"):
-                await self._app(scope, receive, send)
+            if is_public or scope["method"] == "OPTIONS":
+                await (preflight(headers) if scope["method"] == "OPTIONS" else self._app)(scope, receive, send)
                 return
-            headers = dict(scope["headers"])
             caller = await self._authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
             self._check_size(int(headers.get(b"content-length", 0)))
-            ticket = self._admission.admit(caller)
+            ticket = self._admission.admit(caller, path in CHAT_PATHS)
             try:
                 body = await self._read_body(receive, ticket)
                 target = path, sent_path.endswith("/"), scope["query_string"]

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from serve_app.http.bodies import ErrorBody
+from serve_app.http.dialects import ErrorBody
 
 DOCS_PATHS = ("/docs", "/openapi.json")
 ASSETS_PATH = "/docs/assets"
@@ -28,11 +28,18 @@ _components: dict[str, Any] = {}
 
 
 def documented(
-    response: object, body: object = None, *, parameters: tuple[str, ...] = (), public: bool = False
+    response: object,
+    body: object = None,
+    *,
+    parameters: tuple[str, ...] = (),
+    public: bool = False,
+    error: type = ErrorBody,
 ) -> dict[str, Any]:
     """Keyword arguments for a FastAPI route decorator."""
     errors = {status: text for status, text in _ERRORS.items() if not public or status == 503}
-    responses = {status: {"description": text, **_content(ErrorBody)} for status, text in errors.items()}
+    if error is not ErrorBody and not public:
+        errors[502] = "The provider failed"
+    responses = {status: {"description": text, **_content(error)} for status, text in errors.items()}
     extra: dict[str, Any] = {"security": [] if public else [{"key": []}]}
     if body:
         extra["requestBody"] = {"required": True, **_content(body)}

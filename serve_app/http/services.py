@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+from serve_app.extraction.service import Extractor
+from serve_app.gateway.service import Gateway
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.memories.reader import MemoryReader
 from serve_app.memories.service import MemoryService
 from serve_app.metadata.desk import Desk
 from serve_app.settings import Settings
+from serve_app.tenants.authenticator import Authenticator
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +19,6 @@ class Services:
     reader: MemoryReader
     projects: ProjectDirectory
     desk: Desk
+    authenticator: Authenticator
+    gateway: Gateway
+    extractor: Extractor

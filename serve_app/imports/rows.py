@@ -35,6 +35,7 @@ class ImportRow(Scoped, kw_only=True):
     input: list[Turn] | None = None
     lifecycle_state: str | None = None
     replaced_by: str | None = None
+    source_turn_ids: Annotated[list[str], Meta(max_length=100_000)] | None = None
     feedback: str | None = None
     feedback_reason: Annotated[str, Meta(max_length=MAX_REASON_CHARS)] | None = None
 
@@ -66,6 +67,7 @@ def _traits(row: ImportRow, settings: Settings) -> Traits:
     before, after = (
         tuple(t.content for t in side if t.role == "assistant") for side in (turns[:own], turns[own + 1 :])
     )
+    replacement = _checked_id("replaced_by", row.replaced_by or None)
     return Traits(
         categories=values.category_names("categories", row.categories),
         expires_us=values.expiry_us(row.expiration_date),
@@ -75,8 +77,10 @@ def _traits(row: ImportRow, settings: Settings) -> Traits:
         name=row.name,
         before=before,
         after=after,
-        # On Mem0, a superseded fact has a `replaced_by` too, but it is no duplicate and stays in sight.
-        replaced_by=_checked_id("replaced_by", row.replaced_by) if row.lifecycle_state == "merged" else None,
+        replaced_by=replacement if row.lifecycle_state == "merged" else None,
+        superseded_by=None if row.lifecycle_state == "merged" else replacement,
+        distilled=row.lifecycle_state == "distilled",
+        sources=tuple(str(_checked_id("source_turn_ids", source)) for source in row.source_turn_ids or ()),
         feedback=verdict_of(row.feedback),
         feedback_reason=row.feedback_reason,
     )

@@ -1,7 +1,7 @@
 """Tasks that outlive whoever started them."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Coroutine, Hashable, Iterator
 from contextvars import Context
 from typing import Any, Generic, TypeVar
 
@@ -36,6 +36,12 @@ class SingleFlight(Generic[K, T]):
 
     def __len__(self) -> int:
         return len(self._tasks)
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._tasks)
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._tasks
 
     def start(self, key: K, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
         async def run() -> T:

@@ -37,7 +37,7 @@ class Event(Struct):
     created_at: datetime
     updated_at: datetime
     started_at: datetime
-    completed_at: datetime
+    completed_at: datetime | None
 
 
 def add_event_routes(router: APIRouter, services: Services) -> None:
@@ -82,7 +82,7 @@ def _event(event: StoredEvent, texts: dict[str, str]) -> Event:
     return Event(
         id=event_name(event.id),
         event_type=event.event_type,
-        status="FAILED" if event.error else "SUCCEEDED",
+        status="PENDING" if event.is_pending else "FAILED" if event.error else "SUCCEEDED",
         latency=round(event.latency_ms, 3),
         payload={"org_id": event.org_id, "project_id": event.project_id, "user_id": event.user_id},
         metadata=None,
@@ -92,5 +92,5 @@ def _event(event: StoredEvent, texts: dict[str, str]) -> Event:
         created_at=ended,
         updated_at=ended,
         started_at=started,
-        completed_at=ended,
+        completed_at=None if event.is_pending else ended,
     )

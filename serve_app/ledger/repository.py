@@ -20,7 +20,8 @@ VALUES (%(id)s, %(tenant_id)s, %(org_id)s::text, %(project_id)s::text, (
 """
 _COLUMNS = """
 e.id, e.event_type, e.org_id, e.project_id, (SELECT nullif(user_id, '') FROM banks WHERE id = e.bank_id),
-e.memory_ids[:%(most_ids)s], cardinality(e.memory_ids), e.latency_ms, e.created_us, e.error
+e.memory_ids[:%(most_ids)s], cardinality(e.memory_ids), e.latency_ms, e.created_us, e.error,
+EXISTS (SELECT FROM extractions WHERE event_id = e.id)
 """
 _NARROWING = {
     "org_id": "e.org_id = %(org_id)s",
@@ -40,6 +41,8 @@ class StoredEvent(NamedTuple):
     latency_ms: float
     created_us: int
     error: str | None
+    is_pending: bool
+    """Its turns are stored, and their facts are not yet."""
 
 
 def record_event(transaction: Transaction, cause: Cause, latency_ms: float, error: str | None) -> None:

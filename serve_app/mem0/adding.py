@@ -1,28 +1,31 @@
 """Mem0's add."""
 
-from typing import Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Meta, Raw, Struct, field
-from msgspec.structs import replace
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
+from msgspec.structs import astuple, replace
 
 from serve_app.errors import InvalidRequest, needs_extraction_model
+from serve_app.extraction.steering import Instruction, Steering, text_of
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.mem0.options import SPELLINGS, Scoped, add_entity_id
 from serve_app.mem0.scoping import default_categories, project_reach
-from serve_app.mem0.turns import Messages, pick_memories
+from serve_app.mem0.turns import Messages, pick_memories, turns_as_adds
 from serve_app.mem0.wire import MemoryBody, event_name, memory_body, wants_bare_array
 from serve_app.memories import values
-from serve_app.memories.records import TAG_FIELDS, Traits
+from serve_app.memories.records import TAG_FIELDS, Memory, Reach, Traits
 from serve_app.memories.schemas import JsonObject
 from serve_app.memories.scope_ids import clean_scope_id
 from serve_app.settings import Settings
 from serve_app.shard.changes import Add
 
 _ENTITY_OF = {name: entity for entity, names in SPELLINGS.items() for name in names}
+_STEERING_OPTIONS = ("custom_instructions", "agent_custom_instructions", "includes", "excludes")
 
 
 class AddRequest(Scoped, kw_only=True):
@@ -37,10 +40,13 @@ class AddRequest(Scoped, kw_only=True):
     expiration_date: str | None = None
     timestamp: float | str | None = None
     output_format: str | None = None
-    includes: Any = None
-    excludes: Any = None
-    custom_instructions: Any = None
-    agent_custom_instructions: Any = None
+    async_mode: Annotated[bool | None, Meta(description="Do not wait for extraction. On v3, that is the default.")] = (
+        None
+    )
+    includes: Instruction = None
+    excludes: Instruction = None
+    custom_instructions: Instruction = None
+    agent_custom_instructions: Instruction = None
 
 
 class Added(Struct):
@@ -50,6 +56,7 @@ class Added(Struct):
     message: str = "Memories stored."
     extraction: str = "verbatim"
     relations: tuple[()] = ()
+    error: str | UnsetType = UNSET
 
 
 def add_adding_routes(router: APIRouter, services: Services) -> None:
@@ -59,25 +66,62 @@ def add_adding_routes(router: APIRouter, services: Services) -> None:
         """Store a conversation's turns, or one text. Once this answers, the next search finds them."""
         call = call_of(request)
         body = call.decode_loosely(AddRequest)
-        adds = await _to_adds(call, body, services)
-        categories = values.taxonomy_of(body.custom_categories) or default_categories(call)
-        written = await services.memories.write(call.caller, adds, categories=categories, echo=True)
-        memories = {done.memory_id: done.memory for done in written.done if done.memory}
-        results = [memory_body(adds[0].scope.user_id, memory) for memory in memories.values()]
-        event_id, bare = event_name(written.event_id), wants_bare_array(call, body.output_format)
-        for result in results:
-            result.event, result.data = "ADD", {"memory": result.memory}
-            if bare:
-                result.event_id, result.status = event_id, "SUCCEEDED"
-        return json_response(results if bare else Added(results, event_id))
+        added = await add_memories(call, body, services)
+        if not wants_bare_array(call, body.output_format):
+            return json_response(added)
+        for result in added.results:
+            result.event_id, result.status = added.event_id, added.status
+        return json_response(added.results)
+
+
+async def add_memories(call: Call, body: AddRequest, services: Services) -> Added:
+    adds = await _to_adds(call, body, services)
+    scope, steering = adds[0].scope, await _steering(call, body, adds[0], services)
+    categories = values.taxonomy_of(body.custom_categories) or default_categories(call)
+    written = await services.extractor.add(call.caller, adds, steering, categories=categories)
+    turns = {done.memory_id: done.memory for done in written.done if done.memory}
+    added = Added(_results(scope.user_id, turns.values()), event_name(written.event_id))
+    if not (steering and written.event_id):
+        return added
+    waits = not call.path.startswith("/v3/") if body.async_mode is None else not body.async_mode
+    event = await services.extractor.outcome_of(call.caller, written.event_id) if waits else None
+    if event is None:
+        return replace(
+            added, status="PENDING", message="The turns are stored; facts are being drawn.", extraction="llm"
+        )
+    records = await services.reader.fetch(Reach(*astuple(scope)), event.memory_ids)
+    added.results = _results(scope.user_id, (record.memory for record in records))
+    if event.error:
+        return replace(added, status="FAILED", message=event.error, error=event.error)
+    return replace(added, extraction="llm")
+
+
+def _results(user_id: str, memories: Iterable[Memory]) -> list[MemoryBody]:
+    results = [memory_body(user_id, memory) for memory in memories]
+    for result in results:
+        result.event, result.data = "ADD", {"memory": result.memory}
+    return results
+
+
+async def _steering(call: Call, body: AddRequest, add: Add, services: Services) -> Steering | None:
+    """`None` if the turns are to stay verbatim."""
+    given = {option: text_of(getattr(body, option)) for option in _STEERING_OPTIONS}
+    if body.infer is False:
+        if given["includes"] or given["excludes"]:
+            raise InvalidRequest(
+                "`includes` and `excludes` steer an extraction model (RETENTIVE_EXTRACTION_MODEL), "
+                "which `infer: false` turns off."
+            )
+        return None
+    steering = await services.extractor.steering_for(call.caller, add, Steering(*given.values()))
+    for option, text in given.items():
+        if text and not steering:
+            raise needs_extraction_model(option)
+    return steering
 
 
 async def _to_adds(call: Call, body: AddRequest, services: Services) -> list[Add]:
     settings, infer = services.settings, body.infer is not False
-    steering = ("custom_instructions", "agent_custom_instructions") if infer else ()
-    for option in ("includes", "excludes", *steering):
-        if getattr(body, option):
-            raise needs_extraction_model(option)
     ids = body.entity_ids()
     _gather_ids(values.filter_object("filters", body.filters, settings), ids)
     reach = await project_reach(call, replace(body, user_id=ids.get("user_id")), services)
@@ -106,15 +150,7 @@ def _filled(template: Add, body: AddRequest, settings: Settings) -> list[Add]:
     picked = pick_memories(body.messages, template.traits.inferred, settings)
     if len(picked) * len(template.metadata_json) > settings.max_body_bytes:
         raise InvalidRequest("Each turn stores its own copy of `metadata`, which is too large for so many; split them.")
-    return [
-        replace(
-            template,
-            text=text,
-            turn=turn,
-            traits=replace(template.traits, role=role, name=name, before=before, after=after),
-        )
-        for role, name, text, turn, before, after in picked
-    ]
+    return turns_as_adds(template, picked)
 
 
 def _gather_ids(filters: object, ids: dict[str, str]) -> None:

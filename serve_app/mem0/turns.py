@@ -6,10 +6,12 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, TooLarge, item_faults
 from serve_app.memories.records import Speaker
 from serve_app.settings import Settings
+from serve_app.shard.changes import Add
 
 _SPEAKERS: dict[str, Speaker | None] = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -67,6 +69,18 @@ def pick_memories(messages: Messages, infer: bool, settings: Settings) -> list[P
     return [
         Picked(*said[place], _hash(said[place], said[place - 1].text if place else None), gaps[order], gaps[order + 1])
         for order, place in enumerate(kept)
+    ]
+
+
+def turns_as_adds(template: Add, picked: list[Picked]) -> list[Add]:
+    return [
+        replace(
+            template,
+            text=text,
+            turn=turn,
+            traits=replace(template.traits, role=role, name=name, before=before, after=after),
+        )
+        for role, name, text, turn, before, after in picked
     ]
 
 

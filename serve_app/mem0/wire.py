@@ -8,7 +8,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from serve_app.http.call import Call
 from serve_app.kit.times import as_datetime
-from serve_app.memories.records import Memory, Record
+from serve_app.memories.records import Memory, Record, Traits
 from serve_app.memories.schemas import JsonObject
 
 EVENT_PREFIX = "evt_"
@@ -70,6 +70,7 @@ class MemoryBody(Struct, gc=False):
     role: str | UnsetType = UNSET
     name: str | UnsetType = UNSET
     input: list[Turn] | UnsetType = UNSET
+    source_turn_ids: tuple[str, ...] | UnsetType = UNSET
 
 
 class Erasure(Struct):
@@ -100,8 +101,8 @@ def memory_body(user_id: str, memory: Memory) -> MemoryBody:
         created if memory.updated_us == memory.created_us else as_datetime(memory.updated_us),
         None if traits.expires_us is None else as_datetime(traits.expires_us).date(),
         _calendar(created),
-        traits.replaced_by,
-        "merged" if traits.replaced_by else "active",
+        traits.replaced_by or traits.superseded_by,
+        _lifecycle_state(traits),
         traits.immutable,
         traits.inferred,
         memory.kind,
@@ -117,6 +118,7 @@ def whole_memory(record: Record) -> MemoryBody:
     body = memory_body(scope.user_id, record.memory)
     body.org_id, body.project_id = scope.org_id, scope.project_id
     body.role, body.name = traits.role or UNSET, traits.name or UNSET
+    body.source_turn_ids = traits.sources or UNSET
     if traits.before or traits.after:
         body.input = turns_of(record.memory)
     return body
@@ -139,6 +141,12 @@ def wants_bare_array(call: Call, output_format: str | None) -> bool:
     if call.path.startswith("/v3/"):
         return False
     return output_format == "v1.0" or (call.has_mem0_header and output_format != "v1.1")
+
+
+def _lifecycle_state(traits: Traits) -> str:
+    if traits.replaced_by:
+        return "merged"
+    return "distilled" if traits.distilled else "superseded" if traits.superseded_by else "active"
 
 
 def _calendar(time: datetime) -> Calendar:

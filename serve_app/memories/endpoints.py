@@ -3,8 +3,10 @@
 from fastapi import APIRouter, Request, Response
 from msgspec import Raw
 
+from serve_app.chat.synthesis import synthesize
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of
+from serve_app.http.events import while_connected
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.kit.times import as_datetime
@@ -24,7 +26,6 @@ from serve_app.memories.schemas import (
 )
 from serve_app.memories.selection import Selection
 from serve_app.memories.service import UNPLACED
-from serve_app.memories.synthesis import extract_answer
 from serve_app.memories.values import checked_text, choose, instant_us
 from serve_app.shard.changes import Add, Remove
 from serve_app.shard.messages import Asked
@@ -41,12 +42,15 @@ def add_native_routes(router: APIRouter, services: Services) -> None:
         mode = choose("mode", body.mode, MODES)
         text = checked_text("query", body.query, services.settings.max_query_chars)
         asked = Asked(text, body.top_k or 5, bool(body.explain), instant_us("reference_date", body.reference_date))
-        hits = await services.reader.search(await to_selection(body, call.caller, services), asked)
+        selection = await to_selection(body, call.caller, services)
+        hits = await services.reader.search(selection, asked)
         results = list(map(_result, hits))
         if mode == "retrieve":
             return json_response(QueryResponse(results, None, call.latency_ms()))
-        answer = extract_answer(body.query, hits)
-        return json_response(QueryResponse(results, answer.text, call.latency_ms(), "extractive", answer.citations))
+        answer, answer_mode, citations, error = await while_connected(
+            request, synthesize(call.caller, selection.reach.scope(), text, hits, services)
+        )
+        return json_response(QueryResponse(results, answer, call.latency_ms(), answer_mode, citations, error))
 
     @router.post("/v1/blink/ingest", **documented(Ingested, IngestRequest))
     async def ingest(request: Request) -> Response:
@@ -87,7 +91,14 @@ def add_native_routes(router: APIRouter, services: Services) -> None:
 def _result(hit: Hit) -> QueryResult:
     memory, created_at = hit.memory, as_datetime(hit.memory.created_us)
     return QueryResult(
-        memory.id, memory.text, hit.score, memory.kind, Raw(memory.metadata_json), created_at, hit.signals
+        memory.id,
+        memory.text,
+        hit.score,
+        memory.kind,
+        Raw(memory.metadata_json),
+        created_at,
+        hit.signals,
+        memory.traits.superseded_by,
     )
 
 

@@ -89,6 +89,12 @@ class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
     feedback_reason: str | None = None
     arrived_us: int | None = None
     """When it first arrived, if that is not its `updated_us`. It orders turns that share a `created_us`."""
+    sources: tuple[str, ...] = ()
+    """For an extracted fact, the ids of its turns. Deleting either erases the other."""
+    distilled: bool = False
+    """A turn that its facts have replaced."""
+    superseded_by: str | None = None
+    """The later fact that made it untrue. Unlike a merged duplicate, it stays in sight."""
 
     @property
     def is_flagged(self) -> bool:
@@ -97,7 +103,7 @@ class Traits(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def hidden_us(self) -> int | None:
         """From when searches and lists leave it out."""
-        if self.replaced_by:
+        if self.replaced_by or self.distilled:
             return EARLIEST_US
         return None if self.expires_us is None else self.expires_us + DAY_US
 

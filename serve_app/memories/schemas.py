@@ -68,14 +68,16 @@ class QueryResult(Struct, omit_defaults=True):
     metadata: JsonObject
     created_at: datetime
     signals: dict[str, float] | None = None
+    replaced_by: Annotated[str | None, Meta(description="The later fact that made this one untrue.")] = None
 
 
 class QueryResponse(Struct, omit_defaults=True):
     results: list[QueryResult]
     answer: str | None
     latency_ms: float
-    answer_mode: Literal["extractive"] | None = None
+    answer_mode: Literal["generated", "extractive"] | None = None
     citations: list[str] | None = None
+    answer_error: Annotated[str | None, Meta(description="Why the configured model did not write the answer.")] = None
 
 
 class Forgotten(Struct):

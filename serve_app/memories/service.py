@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from msgspec.structs import replace
 
@@ -57,16 +57,17 @@ class MemoryService:
         *,
         categories: Taxonomy | None = None,
         echo: bool = False,
+        event_id: UUID | None = None,
     ) -> Written:
         """Make all the changes or none. `categories` replaces each project's, but the standard ones give way."""
         caller.require_writer()
         scopes = [change.scope for change in changes]
         taxonomies: dict[str, dict[str, Taxonomy]] = {}
         for scope in {(scope.org_id, scope.project_id): scope for scope in scopes}.values():
-            own = await self._projects.categories_of(caller, scope)
+            own = (await self._projects.policy_of(caller, scope)).categories
             if taxonomy := (own or categories) if categories == "standard" else (categories or own):
                 taxonomies.setdefault(scope.org_id, {})[scope.project_id] = taxonomy
-        cause = Cause(event_type, _narrowest(scopes)) if event_type else None
+        cause = Cause(event_type, _narrowest(scopes), event_id or uuid4()) if event_type else None
         done = await self._coordinator.write(Write(list(changes), cause, taxonomies, echo))
         return Written(cause.event_id if cause else None, scopes, done)
 

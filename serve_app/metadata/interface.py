@@ -1,6 +1,7 @@
 """What the other deployments ask of Metadata. No content in the clear passes through here."""
 
 from typing import Protocol
+from uuid import UUID
 
 from msgspec import Struct
 
@@ -25,6 +26,9 @@ class Metadata(Protocol):
 
     async def transact(self, sealed_operation: bytes) -> bytes:
         """See `Desk`."""
+
+    async def tend_extractions(self, running: list[UUID]) -> list[int]:
+        """Renews the leases of a replica's jobs, and returns the tenants that have jobs which nobody holds."""
 
     async def commit(self, changes: list[BankChange]) -> None:
         """Commit what several shards have prepared, in one transaction."""

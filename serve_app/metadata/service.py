@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from uuid import UUID
 
 from msgspec import convert
 
@@ -10,6 +11,7 @@ from serve_app.crypto.root_key import root_key_path
 from serve_app.crypto.vault import SealedSecrets
 from serve_app.errors import Unavailable
 from serve_app.exports.repository import EXPORT_DAYS
+from serve_app.extraction.repository import TEND
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import spawn
 from serve_app.kit.times import DAY_US, now_us
@@ -86,6 +88,9 @@ class MetadataService:
 
     async def transact(self, sealed_operation: bytes) -> bytes:
         return await asyncio.get_running_loop().run_in_executor(self._desks, transact, self._store, sealed_operation)
+
+    async def tend_extractions(self, running: list[UUID]) -> list[int]:
+        return [tenant_id for (tenant_id,) in await self._database.run(TEND, [running])]
 
     async def commit(self, changes: list[BankChange]) -> None:
         await self._memories.commit(changes)

@@ -12,6 +12,7 @@ HEAD, PREVIOUS, NEXT, ASIDE, SESSION, SPEAKER, DAY, TOLD_FIRST, TOLD_LAST, FLAGS
 COLUMNS = 13
 # The flags. An aside is a row for the assistant's turns around a memory, and is never a result itself.
 ASKS, TELLS_TIME, HAS_NUMBER, TELLS_CHANGE, IS_ASIDE, PRAISED, FLAGGED, CONDEMNED = (1 << place for place in range(8))
+SUPERSEDED = 1 << 8
 
 MAX_CHARS = 1000
 WORD = re.compile(r"[^\W_]+")
@@ -81,6 +82,7 @@ def cues_of(memory: Memory, text: str, speaker: Speaker | None, session: int) ->
         | HAS_NUMBER * bool(_DIGIT.search(text) or not words.isdisjoint(_NUMBERS))
         | TELLS_CHANGE * bool(not words.isdisjoint(_CHANGE_WORDS) and CHANGE.search(text))
         | _FEEDBACK[memory.traits.feedback]
+        | SUPERSEDED * bool(memory.traits.superseded_by)
     )
     who = code_of(speaker.name) if speaker else 0
     self_words = sum(map(_SELF.__contains__, listed)) if speaker else 0

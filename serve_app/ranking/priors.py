@@ -19,6 +19,7 @@ from serve_app.ranking.cues import (
     PREVIOUS,
     SELF_WORDS,
     SPEAKER,
+    SUPERSEDED,
     TELLS_TIME,
     TOLD_FIRST,
     TOLD_LAST,
@@ -31,7 +32,7 @@ DAYS_AHEAD, DAYS_AFTER = 3, 10
 """People tell of a day for longer after it than before it."""
 SHARP_DAYS = 45
 YEAR_DAYS = 365.2425
-FEEDBACK_STRENGTHS = (0.4, -0.6, -1.5)
+FEEDBACK_STRENGTHS = (0.4, -0.6, -1.5, -4.0)
 _LOGS = np.log1p(np.arange(16)).astype(np.float32)
 
 
@@ -39,7 +40,7 @@ _LOGS = np.log1p(np.arange(16)).astype(np.float32)
 def add_forms(signals: Floats, table: Table, allowed: Mask, rows: Rows, wants: int, wording: int) -> None:
     for place, row in enumerate(rows):
         flags, names, signal = table[row, FLAGS], _LOGS[min(table[row, NAMES], 15)], signals[place]
-        for flag, strength in zip((PRAISED, FLAGGED, CONDEMNED), FEEDBACK_STRENGTHS):  # noqa: B905
+        for flag, strength in zip((PRAISED, FLAGGED, CONDEMNED, SUPERSEDED), FEEDBACK_STRENGTHS):  # noqa: B905
             signal[weights.FEEDBACK] += strength * bool(flags & flag)
         signal[weights.VERBATIM] = table[row, WORDING] == wording
         signal[weights.TIME_WANTED] = bool(wants & WANTS_TIME and flags & TELLS_TIME)

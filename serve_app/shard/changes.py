@@ -28,6 +28,9 @@ class Add(_Change, frozen=True):
     traits: Traits = PLAIN
     turn: str | None = None
     """For a chat turn, a hash of its speaker and of the turn before."""
+    is_resent: bool = False
+    """If it is stored already, it is not being said anew: it stays distilled or superseded."""
+    supersedes: tuple[str, ...] = ()
 
 
 class Restore(_Change, frozen=True):
@@ -60,7 +63,14 @@ class Remove(_Change, frozen=True):
     memory_id: str
 
 
-Change: TypeAlias = Add | Restore | Edit | Rate | Remove
+class Distil(_Change, frozen=True):
+    """Hides a turn, in the write that adds its facts. That fails unless the turn is still as the model read it."""
+
+    memory_id: str
+    text: str
+
+
+Change: TypeAlias = Add | Restore | Edit | Rate | Remove | Distil
 Effect = Literal["created", "updated", "repeated", "unchanged", "deleted"]
 
 
@@ -69,7 +79,7 @@ class Done(Struct, array_like=True, gc=False):
     effect: Effect
     memory: Memory | None = None
     linked: int = 0
-    """How many merged duplicates a removal took along."""
+    """How many merged duplicates, source turns and facts a removal took along."""
 
 
 class Cause(Struct, frozen=True, array_like=True):

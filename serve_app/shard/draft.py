@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from serve_app.encoding.vectors import Passages
 from serve_app.filters.fields import references_of
-from serve_app.filters.grammar import REPLACED_BY, TURNS
+from serve_app.filters.grammar import REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
 from serve_app.memories.records import PLAIN, TAG_FIELDS, Memory
 from serve_app.memories.rows import BankChange, ChangeType, EventRow, HistoryRow, TallyRow
 from serve_app.shard import rules
 from serve_app.shard.bank import Bank
-from serve_app.shard.changes import Add, Done, Edit, Effect, Rate, Remove, Restore
+from serve_app.shard.changes import Add, Distil, Done, Edit, Effect, Rate, Remove, Restore
 from serve_app.shard.steps import Discard, Merge, Reencode, Step
 
 
@@ -46,8 +46,10 @@ class Draft:
                 new = rules.repeated(old, add, step.categories, now)
                 if rules.shows_change(old, new):
                     self._note("UPDATE", old, new)
+                self._supersede(add, memory_id)
                 return self._put(new, None, "repeated")
             case Add() as add:
+                self._supersede(add, memory_id)
                 return self._revise(None, rules.added(memory_id, add, step.categories, now), step.passages)
             case Restore() as restore if rules.supersedes(restore, old):
                 return self._revise(old, rules.restored(memory_id, restore, step.categories, now), step.passages)
@@ -55,6 +57,8 @@ class Draft:
                 return self._revise(old, rules.edited(old, edit, step.categories, now), step.passages)
             case Rate(feedback=feedback, reason=reason) if old:
                 return self._put(rules.with_traits(old, feedback=feedback, feedback_reason=reason), None, "updated")
+            case Distil() if old:
+                return self._put(rules.with_traits(old, distilled=True), None, "updated")
             case Remove() if old:
                 return self._remove(old, traceless=False)
             case Discard(traceless) if old:
@@ -125,8 +129,14 @@ class Draft:
         self._note("UPDATE" if old else "ADD", old, new)
         return self._put(new, passages, "updated" if old else "created")
 
+    def _supersede(self, add: Add, memory_id: str) -> None:
+        for earlier in filter(None, map(self._get, add.supersedes)):
+            if earlier.id != memory_id and rules.can_supersede(add, earlier):
+                self._put(rules.with_traits(earlier, superseded_by=memory_id), None, "updated")
+
     def _remove(self, memory: Memory, traceless: bool) -> Done:
-        doomed, removed = {memory.id: memory}, 0
+        """A turn takes its facts along. A fact takes its turns, but not their other facts."""
+        doomed, removed = {memory.id: memory} | self._referring(SOURCES, memory.id), 0
         while doomed:
             _, gone = doomed.popitem()
             self._entries[gone.id], removed = None, removed + 1
@@ -136,6 +146,13 @@ class Draft:
                 row.sealed_content, row.traceless = None, row.traceless or traceless
             history.append(HistoryRow(gone.id, "DELETE", self._version, *gone.tags, traceless=traceless))
             doomed |= self._referring(REPLACED_BY, gone.id)
+            turns = filter(None, map(self._get, gone.traits.sources))
+            doomed |= {turn.id: turn for turn in turns if turn.traits.distilled or turn.updated_us <= gone.stated_us}
+            for earlier in self._referring(SUPERSEDED_BY, gone.id).values():
+                later = gone.traits.superseded_by
+                is_outdated = later and later != earlier.id and later not in doomed and self._get(later)
+                if earlier.id not in doomed:
+                    self._put(rules.with_traits(earlier, superseded_by=later if is_outdated else None), None, "updated")
         return Done(memory.id, "deleted", linked=removed - 1)
 
     def _forget_turns(self, memory: Memory) -> None:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, TryAgain, no_such_memory
 from serve_app.memories.records import PLAIN, Memory, Traits
-from serve_app.shard.changes import Add, Edit, Rate, Remove, Restore
+from serve_app.shard.changes import Add, Distil, Edit, Rate, Remove, Restore
 from serve_app.shard.identity import repeats
 from serve_app.shard.steps import Step
 
@@ -23,6 +23,8 @@ def check(step: Step, current: Memory | None, now: int) -> None:
             if step.passages is None and not (current and current.text == add.text):
                 raise _changed_meanwhile()
         case Edit() | Rate() | Remove() if current is None:
+            raise no_such_memory(step.memory_id)
+        case Distil(text=text) if current is None or current.text != text or current.traits.distilled:
             raise no_such_memory(step.memory_id)
         case Edit() if current:
             _require_mutable(current)
@@ -49,6 +51,9 @@ def repeated(memory: Memory, add: Add, categories: Categories, now: int) -> Memo
         before=new.before or old.before,
         after=new.after or old.after,
         replaced_by=None,
+        sources=tuple(dict.fromkeys(old.sources + new.sources)),
+        distilled=old.distilled and add.is_resent,
+        superseded_by=old.superseded_by if add.is_resent else None,
     )
     traits = _classified(traits, None if old.immutable else categories)
     again = replace(memory, stated_us=now, traits=old if traits == old else traits)
@@ -76,7 +81,8 @@ def edited(memory: Memory, edit: Edit, categories: Categories, now: int) -> Memo
     traits = replace(memory.traits, immutable=edit.immutable, arrived_us=memory.arrived_us)
     if edit.text not in (None, memory.text):
         # The turns around it and the feedback on it were about the old words.
-        traits = replace(traits, before=(), after=(), feedback=None, feedback_reason=None, replaced_by=None)
+        traits = replace(traits, before=(), after=(), feedback=None, feedback_reason=None)
+        traits = replace(traits, replaced_by=None, distilled=False, superseded_by=None)
     if edit.expires_us is not None:
         traits = replace(traits, expires_us=None if edit.expires_us == "never" else edit.expires_us)
     if edit.categories is not None:
@@ -92,6 +98,11 @@ def edited(memory: Memory, edit: Edit, categories: Categories, now: int) -> Memo
         stated_us=now if edit.text else memory.stated_us,
         traits=traits,
     )
+
+
+def can_supersede(add: Add, earlier: Memory) -> bool:
+    is_backdated = add.timestamp_us is not None and add.timestamp_us < earlier.created_us
+    return not (is_backdated or earlier.traits.immutable or earlier.traits.superseded_by)
 
 
 def with_traits(memory: Memory, **traits: object) -> Memory:

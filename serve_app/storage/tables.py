@@ -3,7 +3,7 @@
 Columns named `sealed_*` or `wrapped_*` hold ciphertext. Times named `*_us` are Unix microseconds.
 """
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +34,7 @@ class Tenant(SQLModel, table=True):
     name: str = Field(unique=True)
     wrapped_key: bytes
     rate_limit_per_second: float | None = None
+    monthly_tokens: int | None = _bigint(default=None)
     created_us: int = _bigint()
 
 
@@ -136,6 +137,36 @@ class ExportRow(TenantRecord, table=True):
     project_id: str | None
     filters_digest: bytes
     sealed_content: bytes
+
+
+class GatewayAccountRow(TenantRecord, table=True):
+    __tablename__ = "gateway_accounts"
+    tenant_id: int = _bigint(foreign_key="tenants.id", ondelete="CASCADE", primary_key=True)
+    sealed_content: bytes = b""
+
+
+class TokenUsage(SQLModel, table=True):
+    __tablename__ = "token_usage"
+    tenant_id: int = _bigint(foreign_key="tenants.id", ondelete="CASCADE", primary_key=True)
+    day: date = Field(primary_key=True)
+    model: str = Field(primary_key=True)
+    requests: int = _bigint()
+    input_tokens: int = _bigint()
+    output_tokens: int = _bigint()
+
+
+class ExtractionRow(SQLModel, table=True):
+    """An add whose facts have yet to be drawn."""
+
+    __tablename__ = "extractions"
+    __table_args__ = (Index("ix_extractions_tenant", "tenant_id", "id"), Index("ix_extractions_bank", "bank_id", "id"))
+    id: int = Field(sa_column=Column(BigInteger, Identity(), primary_key=True))
+    event_id: UUID = Field(unique=True)
+    tenant_id: int = _bigint()
+    bank_id: UUID = Field(foreign_key="banks.id", ondelete="CASCADE")
+    sealed_content: bytes
+    due_us: int = _bigint()
+    """When the lease of the replica that runs it lapses."""
 
 
 class Shard(SQLModel, table=True):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -50,15 +51,20 @@ class Admission:
         self._settings = settings
         self._count_replicas = count_replicas
         self._clock = clock
-        self._loads: dict[int, _Load] = {}
+        self._loads: defaultdict[int, _Load] = defaultdict(_Load)
+        self._chats: defaultdict[int, _Load] = defaultdict(_Load)
 
-    def admit(self, caller: Caller) -> Ticket:
-        load = self._loads.get(caller.tenant_id) or self._loads.setdefault(caller.tenant_id, _Load())
-        if load.requests >= self._settings.max_tenant_requests:
-            raise Overloaded("This tenant has too many requests waiting; try again shortly.")
+    def admit(self, caller: Caller, is_chat: bool = False) -> Ticket:
+        """Chats last long, so they queue apart, and cannot keep a tenant from its memories."""
+        load = self._loads[caller.tenant_id]
+        queue = self._chats[caller.tenant_id] if is_chat else load
+        if queue.requests >= (self._settings.max_tenant_chats if is_chat else self._settings.max_tenant_requests):
+            raise Overloaded(
+                f"This tenant has too many {'chats open' if is_chat else 'requests waiting'}; try again shortly."
+            )
         if limit := caller.rate_limit_per_second or self._settings.rate_limit_per_second:
             self._spend_token(load, limit)
-        return Ticket(load, self._settings.max_tenant_body_bytes)
+        return Ticket(queue, self._settings.max_tenant_body_bytes)
 
     def _spend_token(self, load: _Load, limit: float) -> None:
         # The proxy spreads requests evenly, so each replica enforces an equal share.

@@ -16,10 +16,8 @@ from serve_app.metadata.transaction import Transaction
 from serve_app.storage.store import Store
 from serve_app.storage.tables import ApiKey, Tenant
 from serve_app.tenants.keys import issue_key, key_row, revoke_key
-from serve_app.tenants.schemas import Caller, KeyRequest, Role
+from serve_app.tenants.schemas import FIRST_TENANT, Caller, KeyRequest, Role
 from serve_app.tenants.tokens import new_token, token_digest
-
-FIRST_TENANT = "default"
 
 
 class TenantRepository:
@@ -32,13 +30,16 @@ class TenantRepository:
         with self._transaction() as session:
             return str(issue_key(self._as_admin_of(session, tenant_name), request or KeyRequest(role="ADMIN")).key)
 
-    def server_token(self) -> str:
+    def server_token(self, *, renew: bool = False) -> str:
         """The first tenant's key: the only one that can be shown again. Made if there is none in force."""
         with self._transaction() as session:
             first_tenant = self._as_admin_of(session, FIRST_TENANT)
             in_force = select(ApiKey).where(col(ApiKey.sealed_token).is_not(None), col(ApiKey.revoked_us).is_(None))
             key = session.exec(in_force).first()
-            if key and key.sealed_token:
+            if key and renew:
+                revoke_key(first_tenant, key.id)
+                key.sealed_token = None
+            elif key and key.sealed_token:
                 return self._vault.root.open(key.sealed_token, f"token:{key.id}").decode()
             token = new_token("mblk")
             key = key_row(first_tenant, token, Role.ADMIN)
@@ -63,10 +64,10 @@ class TenantRepository:
             revoke_key(Transaction(session, self._vault, Caller(key.tenant_id)), key.id)
             return key.id
 
-    def set_rate_limit(self, tenant_name: str, per_second: float | None) -> None:
+    def set_limits(self, tenant_name: str, **limits: float | None) -> None:
+        """By the names of the tenant's columns."""
         with self._transaction() as session:
-            tenant = _tenant_named(session, tenant_name)
-            tenant.rate_limit_per_second = per_second
+            tenant = _tenant_named(session, tenant_name).sqlmodel_update(limits)
             Transaction(session, self._vault, Caller(tenant.id)).outdate_caches()
 
     @contextmanager

@@ -9,6 +9,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from serve_app.errors import Forbidden
 from serve_app.memories.records import Reach
 
+FIRST_TENANT = "default"
+
 
 class Role(StrEnum):
     VIEWER = "VIEWER"

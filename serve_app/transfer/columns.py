@@ -17,7 +17,7 @@ _NAMES = {
     "categories": ("category",),
     "name": ("actor_id",),
     **dict.fromkeys(("metadata", "kind", "immutable", "inferred", "role", "input"), ()),
-    **dict.fromkeys(("lifecycle_state", "replaced_by", "feedback", "feedback_reason"), ()),
+    **dict.fromkeys(("lifecycle_state", "replaced_by", "source_turn_ids", "feedback", "feedback_reason"), ()),
 }
 _DERIVED = ("structured_attributes", "synthesized", "hash", "score", "score_breakdown", "owner", "organization")
 

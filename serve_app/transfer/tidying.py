@@ -41,7 +41,7 @@ class Tidier:
             row[name] = iso_time(name, row[name], self.date_order)
         for name in row.keys() & ("immutable", "inferred"):
             row[name] = _TRUTH.get(str(row[name]).lower(), row[name])
-        for name in row.keys() & ("metadata", "input"):
+        for name in row.keys() & ("metadata", "input", "source_turn_ids"):
             row[name] = _structure(name, row[name])
         if isinstance(names := row.get("categories"), str):
             listed = [name for name in re.split(r"[,;|]", names) if name.strip()]

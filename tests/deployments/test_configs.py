@@ -1,5 +1,7 @@
 """Both configs, under a real `serve run`."""
 
+import json
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from serve_app.cli.processes import processes_of
 from serve_app.cli.ray_environment import ray_environment
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
+from tests.support.chats import STAND_IN_VLLM, request
 from tests.support.waiting import wait_until
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -78,10 +81,13 @@ def test_prod_runs_on_an_outside_postgres(tmp_path: Path, settings: Settings) ->
         "RAY_OVERRIDE_RESOURCES": '{"CPU": 10, "GPU": 1}',
         "RAY_enable_worker_prestart": "0",
         "RETENTIVE_DEVICE": "cpu",
+        "RETENTIVE_VLLM_COMMAND": shlex.join(STAND_IN_VLLM),
     }
     try:
         with serve_run("prod.yaml", server, **secrets, **machine):
-            store_and_find(server.client())
+            store_and_find(client := server.client())
+            said = client.call("POST", "/v1/chat", request("vllm"))["message"]["content"]
+            assert {"--gpu-memory-utilization=0.5", "--tool-call-parser=hermes"} <= set(json.loads(said)["arguments"])
             wait_until(lambda: [len(server.replicas(name)) for name in ("Ingress", "IndexShard")] == [4, 4])
             assert not server.data_dir.exists()
     finally:
@@ -95,11 +101,15 @@ def test_both_configs_build_the_same_graph() -> None:
     assert [entry["name"] for entry in dev["deployments"]] == [entry["name"] for entry in prod["deployments"]]
 
 
-def test_up_shares_one_gpu_between_its_shards_and_the_encoder() -> None:
-    options = deployment_options(read_config("dev.yaml")["applications"][0], Settings(device="cuda", shards=2))
+@pytest.mark.parametrize(("vllm_model", "each", "vllm"), [(None, 0.33, 0), ("org/model", 0.13, 0.6)])
+def test_up_shares_one_gpu_between_its_shards_the_encoder_and_vllm(
+    vllm_model: str | None, each: float, vllm: float
+) -> None:
+    settings = Settings(device="cuda", shards=2, vllm_model=vllm_model)
+    options = deployment_options(read_config("dev.yaml")["applications"][0], settings)
     shares = {name: entry["ray_actor_options"].get("num_gpus", 0) for name, entry in options.items()}
 
-    assert shares == {"Ingress": 0, "IndexShard": 0.33, "Encoder": 0.33, "Metadata": 0}
+    assert shares == {"Ingress": 0, "IndexShard": each, "Encoder": each, "Metadata": 0, "Adapters": 0, "Vllm": vllm}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """One `retentive up` with two ingress replicas and two shards, taken through its life in order."""
 
+import http.client
 import ipaddress
 import json
 import stat
@@ -19,14 +20,23 @@ from loadtests.client import Client, HttpError
 from loadtests.crash import Journal, faults_in, write_through_fault
 from loadtests.server import LocalServer
 from serve_app.cli.processes import processes_of
+from tests.support.chats import request
+from tests.support.providers import Break, Providers, Refuse, providers_in_a_thread
 from tests.support.waiting import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[LocalServer]:
-    server = LocalServer(tmp_path_factory.mktemp("up"), RETENTIVE_SHARDS="2", RETENTIVE_INGRESS_REPLICAS="2")
+def providers() -> Iterator[Providers]:
+    with providers_in_a_thread() as providers:
+        yield providers
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory: pytest.TempPathFactory, providers: Providers) -> Iterator[LocalServer]:
+    replicas = {"RETENTIVE_SHARDS": "2", "RETENTIVE_INGRESS_REPLICAS": "2"}
+    server = LocalServer(tmp_path_factory.mktemp("up"), **replicas, **providers.variables)
     try:
         server.start()
         yield server
@@ -126,6 +136,31 @@ def test_tenants_and_users_stay_apart_under_concurrent_load(server: LocalServer,
             life.result()
 
 
+def test_the_first_chat_starts_an_adapter_and_a_disconnect_reaches_the_provider(
+    server: LocalServer, client: Client, key: str, providers: Providers
+) -> None:
+    assert server.replicas("Adapters") == []
+    assert client.call("POST", "/v1/chat", request(memory={"user_id": "chatty"}))["message"]["content"] == "Hello."
+
+    for stream in (False, True):
+        providers.will(Break("hang"))
+        connection = http.client.HTTPConnection("127.0.0.1", server.port)
+        connection.request("POST", "/v1/chat", json.dumps(request(stream=stream)), {"Authorization": f"Bearer {key}"})
+        wait_until(lambda: providers.hanging, 20)
+        connection.close()
+        wait_until(lambda: not providers.hanging, 20)
+
+    server.replicas("Adapters")[0].kill()
+    wait_until(lambda: status_of(lambda: client.call("POST", "/v1/chat", request())) == 200)
+
+
+def test_a_new_token_works_at_once_and_the_old_one_nowhere(server: LocalServer) -> None:
+    old, new = (server.cli("server", "token", *option).strip() for option in ([], ["--new-token"]))
+
+    for token, status in [(old, 401), (new, 200)] * 4:
+        assert status_of(Client(server.url, token).query, query="x", user_id="ana") == status
+
+
 def test_an_oversized_body_is_refused_through_the_proxy(server: LocalServer, key: str) -> None:
     command = ["curl", "-sS", "-w", "%{http_code}", "-H", f"Authorization: Bearer {key}", "--data-binary", "@-"]
     answer = subprocess.run(
@@ -207,7 +242,9 @@ def test_the_other_parts_come_back_after_being_killed(server: LocalServer, clien
     assert len(client.query(query="before", user_id=victim)["results"]) == 2
 
 
-def test_no_content_or_key_reaches_the_disk_in_the_clear(server: LocalServer, client: Client, key: str) -> None:
+def test_no_content_or_key_reaches_the_disk_in_the_clear(
+    server: LocalServer, client: Client, key: str, providers: Providers
+) -> None:
     text, value, name, asked = markers = ["zqxtextmarker", "zqxvaluemarker", "zqxnamemarker", "zqxquerymarker"]
     memory = {"text": f"The {text} is here", "user_id": "zqxreadableid", "metadata": {name: value}}
     client.ingest(**memory)
@@ -215,6 +252,10 @@ def test_no_content_or_key_reaches_the_disk_in_the_clear(server: LocalServer, cl
     client.ingest_batch([memory | {"text": f"{text} {n}", "user_id": n % 9} for n in range(200)])
     assert client.query(query=asked, user_id=memory["user_id"], filters={name: value}, mode="synthesize")["results"]
     assert status_of(client.ingest, **memory | {"kind": text, "timestamp": value}) == 400
+    client.call("PUT", "/api/auth/openai", {"apiKey": value})
+    providers.will(text, Refuse(400, text))
+    chat = request("openai", text, memory={"user_id": "chatty"})
+    assert [status_of(lambda: client.call("POST", "/v1/chat", chat)) for _ in range(2)] == [200, 502]
     secrets = [key, server.cli("server", "token").strip(), (server.data_dir / "root.key").read_text().strip()]
 
     # A clean stop flushes every buffer and log.

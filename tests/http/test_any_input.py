@@ -10,6 +10,7 @@ import pytest
 
 from serve_app.webhooks.outbox import Outbox
 from tests.support.cluster import Api
+from tests.support.providers import Providers
 
 ODD = [
     *(None, True, 0, -1, 1.5, 2**70, 1e308, "", " ", "*", "x", "\0", "é/%#", "x" * 300, "2026-02-30", "0001-01-01"),
@@ -23,7 +24,9 @@ ODD = [
 ]
 
 
-async def test_no_value_in_any_field_is_a_server_fault(api: Api, monkeypatch: pytest.MonkeyPatch) -> None:
+async def test_no_value_in_any_field_is_a_server_fault(
+    api: Api, providers: Providers, monkeypatch: pytest.MonkeyPatch
+) -> None:
     monkeypatch.setattr(Outbox, "due_webhooks", AsyncMock(return_value=[]))
     chance, schema = random.Random(0), api.app.openapi()
     shapes = schema["components"]["schemas"]
@@ -35,6 +38,10 @@ async def test_no_value_in_any_field_is_a_server_fault(api: Api, monkeypatch: py
             parts["project_id"] = "unused" if "webhooks" in path else "default_project"
             sound = {"text": "x", "query": "x", "user_id": "ana", "memory_id": memory_id, "name": "n", "email": "a@b"}
             sound |= {"memory": "x", "url": "https://hooks.invalid"}
+            if "chat" in path:
+                parts, sound = {}, {"adapter": "ollama", "model": "ollama/m", "memory": {"user_id": "ana"}}
+                sound["messages"] = [{"role": "user", "content": "x"}]
+            parts |= {"provider": "ollama"}
             sound["memories"] = [dict(sound)]
             shape = re.findall(r"schemas/(\w+)", json.dumps(operation.get("requestBody")))
             fields = list(shapes[shape[0]]["properties"]) if shape else []
@@ -55,4 +62,4 @@ async def test_no_value_in_any_field_is_a_server_fault(api: Api, monkeypatch: py
                 query = {} if name in fields + inner and fields else {name: as_text}
                 response = await api.http.request(method, url + "/", json=body, params=query)
                 assert response.status_code < 500, (method, url, query, body)
-                assert response.is_success or isinstance(response.json()["detail"], str)
+                assert response.is_success or response.json().keys() & {"detail", "error"}

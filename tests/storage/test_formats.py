@@ -17,6 +17,7 @@ from serve_app.governance.endpoints import ORGS
 from serve_app.settings import Settings
 from serve_app.storage.store import migrate
 from tests.support.cluster import Api, Cluster, eventually
+from tests.support.providers import Providers
 
 BEES = {"metadata": {"hives": 3}, "kind": "fact", "agent_id": "bot", "app_id": "app", "run_id": "r1"}
 
@@ -109,3 +110,30 @@ async def test_older_formats_gain_their_words_bits_and_are_searched_by_meaning_m
 
         await eventually(has_changed)
         assert before["score"] > 0.3
+
+
+async def test_format_0004_opens_whole_and_its_queued_extraction_runs(
+    settings: Settings, encoder: TextEncoder, providers: Providers
+) -> None:
+    providers.will('{"facts": ["Keeps bees"]}')
+    async with opened("0004", settings, encoder) as (api, dump):
+
+        async def is_done() -> bool:
+            return (await api.call("GET", f"/v1/event/{dump['pending_event']}/"))["status"] == "SUCCEEDED"
+
+        await eventually(is_done)
+        now = {memory["memory"]: memory for memory in await api.exported(include_merged=True)}
+        usage = await api.call("GET", "/api/usage?from=2020-01-01&to=2999-01-01")
+
+        for then in dump["memories"]:
+            assert then["memory"] == "I keep bees" or then.items() <= now[then["memory"]].items()
+        assert [now[text]["lifecycle_state"] for text in ("I live in Paris", "Lives in Paris")] == [
+            "distilled",
+            "superseded",
+        ]
+        assert now["Keeps bees"]["created_at"] == "2026-05-01T00:00:00Z"
+        assert providers.seen[0].headers["authorization"] == "Bearer format-0004-provider-key"
+        assert all(words in providers.seen[0].text for words in ("Note places.", "health"))
+        assert (await api.call("GET", "/api/auth/bedrock"))["region"] == "eu-west-1"
+        assert usage["limits"] == {"monthlyTokens": 5000, "models": {"openai/reader": 4000}}
+        assert (usage["total"]["requests"], usage["operatorMonthlyTokens"]) == (3, 9000)

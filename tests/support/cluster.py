@@ -11,8 +11,10 @@ import httpx
 import psycopg
 import uvicorn
 
+from serve_app.adapters.service import AdapterService
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import EncoderService
+from serve_app.gateway.service import AdapterHosts
 from serve_app.http.app import build_app
 from serve_app.memories.records import PARTITIONS, partition_of
 from serve_app.metadata.service import MetadataService
@@ -122,6 +124,7 @@ class Cluster:
         self.settings = settings
         self.encoder = encoder
         self.shards: list[ShardService] = []
+        self.adapters: list[AdapterService] = []
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> "Cluster":
@@ -160,9 +163,17 @@ class Cluster:
 
         await eventually(shared_out)
 
-    async def api(self, tenant: str, **settings: object) -> Api:
+    async def add_adapters(self, settings: Settings, kind: type[AdapterService] = AdapterService) -> Any:
+        self.adapters.append(adapters := kind(settings))
+        await adapters.start(self.vault.link_authority, "here", "127.0.0.1")
+        self._stack.push_async_callback(adapters.stop)
+        return adapters
+
+    async def api(self, tenant: str, vllm: AdapterService | None = None, **settings: object) -> Api:
         """A new key, at a new ingress replica."""
-        app = build_app(self.settings.model_copy(update=settings), self.vault, self.metadata, "here", lambda: 1)
+        changed = self.settings.model_copy(update=settings)
+        hosts = AdapterHosts((await self.add_adapters(changed)).attend, (vllm or self.adapters[-1]).attend)
+        app = build_app(changed, self.vault, self.metadata, hosts, "here", lambda: 1)
         await self._stack.enter_async_context(app.router.lifespan_context(app))
         return Api(app, self.tenants.create_key(tenant))
 

@@ -49,7 +49,7 @@ def test_waiting_bytes_are_bounded_for_each_tenant() -> None:
 
 async def test_a_tenant_over_its_limit_gets_429_and_others_do_not(cluster: Cluster) -> None:
     cluster.tenants.create_key("acme")
-    cluster.tenants.set_rate_limit("acme", 0.01)
+    cluster.tenants.set_limits("acme", rate_limit_per_second=0.01)
     api = await cluster.api("acme")
     await api.texts()
 
