@@ -19,8 +19,8 @@ def build(args: dict[str, Any]) -> Application:
     return bind(args, {})
 
 
-def bind(args: dict[str, Any], options: dict[str, dict[str, Any]]) -> Application:
-    """`options` holds Serve's deployment options, by deployment name."""
+def bind(args: dict[str, Any], options: dict[str, dict[str, Any]], plugins: bytes | None = None) -> Application:
+    """`options` holds Serve's deployment options, by deployment name. `plugins` are an embedding program's."""
     for name in SECRET_SETTINGS:
         if name in map(str.lower, args):
             raise SetupError(f"Ray stores and shows a config's args: set RETENTIVE_{name.upper()} on each node.")
@@ -33,4 +33,4 @@ def bind(args: dict[str, Any], options: dict[str, dict[str, Any]]) -> Applicatio
     encoder = configured(Encoder).bind(args, metadata)
     shards = configured(IndexShard).bind(args, metadata, encoder)
     adapters, vllm = (configured(box).bind(args, metadata) for box in (Adapters, Vllm))
-    return configured(Ingress).bind(args, metadata, shards, adapters, vllm)
+    return configured(Ingress).bind(args, metadata, shards, adapters, vllm, plugins)

@@ -1,10 +1,14 @@
-"""Runs `configs/dev.yaml` on a Ray of its own, until standard input closes. `retentive up` starts this."""
+"""Runs `configs/dev.yaml` on a Ray of its own, until standard input closes. `retentive up` starts this.
+
+The first line of that input holds an embedding program's plug-ins, if there are any.
+"""
 
 import os
 import signal
 import sys
 import tempfile
 import threading
+from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +42,7 @@ def main(host: str, port: int) -> None:
     if sys.platform != "linux":
         os.environ.update(RAY_SERVE_ENABLE_HA_PROXY="0", RAY_SERVE_ENABLE_DIRECT_INGRESS="0")
 
+    plugins = b64decode(sys.stdin.buffer.readline()) or None
     deployed = threading.Event()
     watcher = threading.Thread(target=_watch_parent, args=(deployed,), daemon=True)
     watcher.start()
@@ -49,7 +54,7 @@ def main(host: str, port: int) -> None:
 
     ray.init(address="local", include_dashboard=False, object_store_memory=256 * MIB, log_to_driver=False)
     serve.start(http_options={"host": host, "port": port}, logging_config=config["logging_config"])
-    graph = bind(application["args"], deployment_options(application, load_settings(application["args"])))
+    graph = bind(application["args"], deployment_options(application, load_settings(application["args"])), plugins)
     try:
         serve.run(graph, name=application["name"], logging_config=application["logging_config"])
     except RuntimeError:

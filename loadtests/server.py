@@ -35,15 +35,15 @@ class LocalServer:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._command = command
+        self.launch_command = [*command, "up", "--data-dir", str(self.data_dir), "--port", str(self.port)]
         self._environment = os.environ | environment
         self._log = self.folder / "up.log"
         self.process: subprocess.Popen[bytes] | None = None
 
     def launch(self) -> None:
         with self._log.open("wb") as log:
-            arguments = ["up", "--data-dir", str(self.data_dir), "--port", str(self.port)]
             self.process = subprocess.Popen(
-                [*self._command, *arguments], stdout=log, stderr=log, env=self._environment, cwd=self.folder
+                self.launch_command, stdout=log, stderr=log, env=self._environment, cwd=self.folder
             )
 
     def start(self) -> float:

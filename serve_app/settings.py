@@ -83,6 +83,14 @@ class Settings(BaseSettings):
     max_tenant_extractions: PositiveInt = 8
     extraction_chars: Annotated[int, Field(ge=1_000)] = 6_000
 
+    block_model: ModelName | None = None
+    max_tenant_blocks: PositiveInt = 10_000
+    max_tenant_busy_blocks: PositiveInt = 64
+    max_tenant_sockets: PositiveInt = 2_048
+
+    routers: dict[str, str] = Field(default_factory=dict)
+    public_paths: Names = ()
+
     vllm_model: str | None = None
     vllm_command: Annotated[Words, Field(min_length=1)] = (f"{sys.prefix}-vllm/bin/vllm",)
     vllm_arguments: Words = ()
@@ -120,7 +128,6 @@ def load_settings(config_args: dict[str, Any] | None = None) -> Settings:
         # Pydantic's own message repeats the value, which may be a secret.
         faults = (f"RETENTIVE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
         raise SetupError(f"Invalid setting. {'; '.join(faults)}.") from None
-    except SettingsError:
-        raise SetupError(
-            'Invalid setting. RETENTIVE_PROVIDER_MODELS must be JSON, as {"openai": ["gpt-4o"]}.'
-        ) from None
+    except SettingsError as error:
+        name = re.findall(r'"(\w+)"', str(error))[0]
+        raise SetupError(f"Invalid setting. RETENTIVE_{name.upper()} must be a JSON object.") from None

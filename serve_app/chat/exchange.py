@@ -61,7 +61,6 @@ class Format(Frames[Outcome]):
 async def respond(request: Request, order: Order, written_as: Format, services: Services) -> Response:
     """Whatever needs no provider fails before a stream opens, as an ordinary error."""
     caller, config = call_of(request).caller, order.config
-    caller.require_writer()
     _check(order.prompt, services.settings)
     route = await services.gateway.route(
         caller, order.provider, order.prompt.model, config or NONE, config.url if config else None

@@ -73,6 +73,7 @@ def add_chat_routes(router: APIRouter, services: Services) -> None:
     @router.post("/v1/chat", **documented(ChatResponse, ChatRequest, error=GatewayError))
     async def chat(request: Request) -> Response:
         """Ask a model. With `memory`, it is reminded of what the user said before, and the new turn is stored."""
+        call_of(request).caller.require_writer()
         body = call_of(request).decode(ChatRequest)
         provider, config = provider_named(body.adapter), body.config or _NO_CONFIG
         if provider is None:

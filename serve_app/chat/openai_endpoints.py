@@ -94,6 +94,7 @@ def add_openai_routes(router: APIRouter, services: Services) -> None:
     @router.post("/v1/chat/completions", **documented(Completion, CompletionRequest, error=OpenAiError))
     async def complete(request: Request) -> Response:
         """`/v1/chat` in OpenAI's format. `model` is a provider, a slash and a model."""
+        call_of(request).caller.require_writer()
         body = call_of(request).decode(CompletionRequest)
         return await respond(request, to_order(body), _Chunks(body), services)
 

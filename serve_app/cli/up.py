@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ from serve_app.encoding.model import Device, prepare_model
 from serve_app.errors import SetupError
 from serve_app.kit.compile_cache import cache_folder
 from serve_app.kit.files import locked, run_dir_of
+from serve_app.plugins.registry import Plugins
 from serve_app.settings import Settings
 from serve_app.storage.store import open_store
 from serve_app.tenants.repository import TenantRepository
@@ -32,13 +34,15 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 console = Console(soft_wrap=True, highlight=False, markup=False, emoji=False)
 
 
-def run_server(settings: Settings, host: str, port: int) -> None:
+def run_server(
+    settings: Settings, host: str, port: int, plugins: Plugins | None = None, token: str | None = None
+) -> None:
     for number in _STOP_SIGNALS:
         # Under nohup, a hang-up stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     with suppress(KeyboardInterrupt):
-        _serve(settings, host, port)
+        _serve(settings, host, port, plugins.to_bytes() if plugins else b"", token)
     console.print("Stopped.")
 
 
@@ -49,7 +53,7 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _serve(settings: Settings, host: str, port: int) -> None:
+def _serve(settings: Settings, host: str, port: int, plugins: bytes, token: str | None) -> None:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     run_dir = run_dir_of(settings.data_dir)
     with ExitStack() as stack:
@@ -70,14 +74,14 @@ def _serve(settings: Settings, host: str, port: int) -> None:
             store = stack.enter_context(open_store(settings, may_make_root_key=True))
         if store.made_root_key:
             console.print(back_up_notice(settings), style="bold yellow")
-        token = TenantRepository(store).server_token()
+        token = TenantRepository(store).server_token(chosen=token)
         # No spinner here: a download draws its own progress bars.
         console.print(f"Loading {settings.model} (the first start downloads and converts it)...")
         device = prepare_model(settings).device
 
         local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         with _step(f"Starting Ray Serve on the {'GPU' if device == 'cuda' else 'CPU'}"):
-            server = stack.enter_context(_ray_serve(settings, run_dir, device, host, port))
+            server = stack.enter_context(_ray_serve(settings, run_dir, device, host, port, plugins))
             _wait_until_healthy(server, run_dir, local_host, port)
         _announce(settings, run_dir, f"[{local_host}]" if ":" in local_host else local_host, port, token)
         server.wait()
@@ -93,9 +97,12 @@ def _step(title: str) -> Iterator[None]:
 
 @contextmanager
 def _ray_serve(
-    settings: Settings, run_dir: Path, device: Device, host: str, port: int
+    settings: Settings, run_dir: Path, device: Device, host: str, port: int, plugins: bytes
 ) -> Iterator[subprocess.Popen[bytes]]:
     environment = ray_environment(settings, run_dir) | {"RETENTIVE_DEVICE": device}
+    if plugins or settings.routers:
+        # Replicas must find the modules that this process would.
+        environment["PYTHONPATH"] = os.pathsep.join(str(Path(path).resolve()) for path in [*sys.path, "."])
     with (run_dir / "server.log").open("wb") as log:
         # It stops when its standard input closes, which it also does if this process is killed.
         server = subprocess.Popen(
@@ -107,6 +114,9 @@ def _ray_serve(
             start_new_session=True,
         )
     try:
+        assert server.stdin
+        server.stdin.write(b64encode(plugins) + b"\n")
+        server.stdin.flush()
         yield server
     finally:
         with suppress(subprocess.TimeoutExpired):

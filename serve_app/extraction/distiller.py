@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import astuple, replace
 
-from serve_app.errors import NoCredentials, NotFound, ProviderBusy
+from serve_app.errors import NoCredentials, NotFound
 from serve_app.extraction import prompts
 from serve_app.extraction.prompts import Fact, Passage
 from serve_app.extraction.repository import Job, Order
 from serve_app.filters.grammar import CURRENT, AllOf, Equals, Filter, Not, Present, View
+from serve_app.gateway.retries import with_retries
 from serve_app.gateway.service import Gateway
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.memories.reader import MemoryReader
@@ -20,7 +21,6 @@ from serve_app.shard.changes import Add, Change, Distil
 from serve_app.shard.messages import Asked
 from serve_app.tenants.schemas import Caller
 
-RETRY_PAUSES_S = (0.5, 2.0, 8.0)
 MAX_TURNS_AT_ONCE = 20
 KNOWN_PER_TURN, MAX_KNOWN, MAX_QUERY_CHARS = 10, 20, 2000
 
@@ -63,19 +63,16 @@ class Distiller:
     async def _read(self, caller: Caller, order: Order, passages: list[Passage]) -> list[Fact]:
         known = await self._known(order, passages)
         rules = prompts.rules_for(order.steering, has_agent=bool(passages[0].turn.agent_id))
-        material, pauses_s = prompts.material_for(passages, known), list(RETRY_PAUSES_S)
-        while True:
+        material = prompts.material_for(passages, known)
+
+        async def attempt() -> prompts.Answer:
             # Looked up each time, so that nothing more is sent once extraction has been turned off.
             model = (await self._projects.policy_of(caller, order.scope)).extraction_model
             if model is None:
                 raise NoCredentials("The project no longer has an extraction model.")
-            try:
-                answer = await self._gateway.ask_for(prompts.Answer, caller, model, rules, material, prompts.FORMAT)
-                return prompts.facts_in(answer, passages, known)
-            except ProviderBusy:
-                if not pauses_s:
-                    raise
-            await asyncio.sleep(pauses_s.pop(0))
+            return await self._gateway.ask_for(prompts.Answer, caller, model, rules, material, prompts.FORMAT)
+
+        return prompts.facts_in(await with_retries(attempt), passages, known)
 
     async def _known(self, order: Order, passages: list[Passage]) -> list[Memory]:
         """What the turns may supersede: the same user's earlier memories with the same agent and app, in any run."""

@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 
 from serve_app.extraction.steering import Steering
 from serve_app.memories.records import Scope
+from serve_app.metadata.interface import JOB_LEASE_S
 from serve_app.metadata.transaction import Transaction
 from serve_app.shard.changes import Taxonomy
 
-LEASE_S = 30
 _LOOK_AHEAD = 1000
 
 _ENQUEUE = """
@@ -21,7 +21,7 @@ AND org_id = %(org_id)s AND project_id = %(project_id)s FOR KEY SHARE
 """
 # A bank's jobs run one at a time and in order, so that each sees the facts that the one before it drew.
 _CLAIM = f"""
-UPDATE extractions SET due_us = clock_us() + {LEASE_S * 10**6} WHERE due_us <= clock_us() AND id = ANY (ARRAY(
+UPDATE extractions SET due_us = clock_us() + {JOB_LEASE_S * 10**6} WHERE due_us <= clock_us() AND id = ANY (ARRAY(
     SELECT id FROM (
         SELECT id, bank_id FROM extractions WHERE tenant_id = %(tenant_id)s ORDER BY id LIMIT {_LOOK_AHEAD}
     ) waiting WHERE NOT EXISTS (SELECT FROM extractions WHERE bank_id = waiting.bank_id AND id < waiting.id)
@@ -36,10 +36,6 @@ UPDATE events SET error = %(error)s, latency_ms = latency_ms + (clock_us() - cre
         SELECT memory_id FROM unnest(memory_ids) WITH ORDINALITY AS listed(memory_id, place)
         WHERE memory_id NOT IN (SELECT unnest(%(replaced)s::text[])) GROUP BY memory_id ORDER BY min(place))
 WHERE id IN (SELECT event_id FROM finished)
-"""
-TEND = f"""
-WITH renewed AS (UPDATE extractions SET due_us = clock_us() + {LEASE_S * 10**6} WHERE event_id = ANY (%s::uuid[]))
-SELECT DISTINCT tenant_id FROM extractions WHERE due_us <= clock_us()
 """
 
 
@@ -56,6 +52,10 @@ class Order(Struct, frozen=True):
 class Job(NamedTuple):
     event_id: UUID
     order: Order
+
+    @property
+    def lease(self) -> UUID:
+        return self.event_id
 
 
 def enqueue(transaction: Transaction, job: Job) -> None:

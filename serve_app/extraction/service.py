@@ -1,29 +1,27 @@
-"""Stores conversations, and sees each through extraction. Any replica takes up a job that another has dropped."""
+"""Stores conversations, and sees each through extraction."""
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 from uuid import UUID
 
 from msgspec.structs import replace
 
 from serve_app.errors import ProviderFailed, RetentiveError, Unavailable, needs_extraction_model
 from serve_app.extraction.distiller import Distiller
-from serve_app.extraction.repository import LEASE_S, Job, Order, claim, enqueue, finish
+from serve_app.extraction.repository import Job, Order, claim, enqueue, finish
 from serve_app.extraction.steering import Steering
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.kit.faults import reportable
-from serve_app.kit.tasks import SingleFlight, spawn
 from serve_app.ledger.repository import StoredEvent, find_event
 from serve_app.memories.records import Reach
 from serve_app.memories.service import MemoryService, Written
 from serve_app.metadata.desk import Desk
 from serve_app.metadata.interface import Metadata
+from serve_app.metadata.jobs import JobRunner
 from serve_app.settings import Settings
 from serve_app.shard.changes import Add, Taxonomy
 from serve_app.tenants.schemas import Caller
 
-TEND_INTERVAL_S = LEASE_S / 4
 POLL_INTERVAL_S = 0.5
 PATIENCE_S = 120
 """For an add that waits for its facts. Mem0's clients give up after 300 seconds."""
@@ -45,19 +43,8 @@ class Extractor:
         self._memories = memories
         self._projects = projects
         self._desk = desk
-        self._metadata = metadata
-        self._running: SingleFlight[UUID, None] = SingleFlight()
-        self._claiming: SingleFlight[int, None] = SingleFlight()
-        self._may_have_work: set[int] = set()
         self._awaited: dict[UUID, asyncio.Event] = {}
-
-    def start(self) -> None:
-        self._tending = spawn(self._tend_forever())
-
-    def stop(self) -> None:
-        self._tending.cancel()
-        self._claiming.cancel_all()
-        self._running.cancel_all()
+        self.jobs: JobRunner[Job] = JobRunner(metadata, "extractions", self._claim, self._run)
 
     async def steering_for(self, caller: Caller, add: Add, of_call: Steering = _UNSTEERED) -> Steering | None:
         """`None` if the add's project has no extraction model."""
@@ -86,7 +73,7 @@ class Extractor:
             turn_ids = list(dict.fromkeys(done.memory_id for done in written.done))
             order = Order(adds[0].scope, turn_ids, steering, categories, adds[0].timestamp_us)
             await self._desk.run(caller, enqueue, Job(written.event_id, order))
-            self._look_for_work(caller.tenant_id)
+            self.jobs.wake(caller.tenant_id)
         return written
 
     async def outcome_of(self, caller: Caller, event_id: UUID) -> StoredEvent | None:
@@ -107,19 +94,11 @@ class Extractor:
         finally:
             del self._awaited[event_id]
 
-    def _look_for_work(self, tenant_id: int) -> None:
-        self._may_have_work.add(tenant_id)
-        self._claiming.start(tenant_id, partial(self._claim, tenant_id))
+    async def _claim(self, caller: Caller) -> list[Job]:
+        return await self._desk.run(caller, claim, self._settings.max_tenant_extractions)
 
-    async def _claim(self, tenant_id: int) -> None:
-        while tenant_id in self._may_have_work:
-            self._may_have_work.remove(tenant_id)
-            for job in await self._desk.run(Caller(tenant_id), claim, self._settings.max_tenant_extractions):
-                self._running.start(job.event_id, partial(self._run, job))
-
-    async def _run(self, job: Job) -> None:
-        """If a part of this service is down, the job is dropped, and runs again when its lease has lapsed."""
-        tenant_id, fault = job.order.scope.tenant_id, None
+    async def _run(self, caller: Caller, job: Job) -> None:
+        fault = None
         try:
             await self._distiller.distil(job)
         except Unavailable:
@@ -128,17 +107,9 @@ class Extractor:
             fault = f"Extraction failed, so the turns stay as they were said. {_without_quotes(reportable(error))}"
         kept = {turn.id for turn in await self._distiller.turns_of(job.order) if not turn.traits.distilled}
         replaced = [turn_id for turn_id in job.order.turn_ids if turn_id not in kept]
-        await self._desk.run(Caller(tenant_id), finish, job.event_id, replaced, fault)
+        await self._desk.run(caller, finish, job.event_id, replaced, fault)
         if waiter := self._awaited.get(job.event_id):
             waiter.set()
-        self._look_for_work(tenant_id)
-
-    async def _tend_forever(self) -> None:
-        while True:
-            with suppress(Unavailable):
-                for tenant_id in await self._metadata.tend_extractions(list(self._running)):
-                    self._look_for_work(tenant_id)
-            await asyncio.sleep(TEND_INTERVAL_S)
 
 
 def _without_quotes(error: RetentiveError) -> str:

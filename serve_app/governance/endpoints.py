@@ -6,6 +6,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from msgspec.structs import replace
 
+from serve_app.blocks import lifecycle
 from serve_app.entities.repository import count_memories
 from serve_app.governance import members, organizations, projects
 from serve_app.governance.schemas import (
@@ -167,6 +168,7 @@ async def _delete(
     deleted = 0
     if flag("purge", call.delete_parameters(("purge",), _ECHOED).get("purge")):
         await delete(True)
+        await services.desk.run(call.caller, lifecycle.purge, reach)
         deleted = (await services.memories.erase(call.caller, Selection(reach), traceless=True)).memories
     await delete(False)
     return await services.desk.run(call.caller, count_memories, reach), deleted

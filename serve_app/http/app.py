@@ -3,14 +3,17 @@
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.routing import BaseRoute
 
+from serve_app.blocks.endpoints import add_block_routes
+from serve_app.blocks.monitor import Monitor
 from serve_app.chat.account_endpoints import add_gateway_account_routes
 from serve_app.chat.discovery import add_discovery_routes
 from serve_app.chat.native import add_chat_routes
@@ -25,14 +28,17 @@ from serve_app.gateway.service import AdapterHosts, Gateway
 from serve_app.gateway.targets import Targets
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.governance.endpoints import add_governance_routes
-from serve_app.http.bodies import json_response
 from serve_app.http.direct import DirectRoutes
+from serve_app.http.faults import NO_TELEMETRY, routing_fault
 from serve_app.http.gate import Gate
 from serve_app.http.openapi import ASSETS_PATH, describe
 from serve_app.http.services import Services
 from serve_app.imports.endpoints import add_import_routes
 from serve_app.ledger.endpoints import add_event_routes
 from serve_app.link.client import Links
+from serve_app.live.channel import Channel
+from serve_app.live.endpoints import socket_route
+from serve_app.live.hub import Hub
 from serve_app.mem0.account import add_account_routes
 from serve_app.mem0.adding import add_adding_routes
 from serve_app.mem0.deleting import add_deleting_routes
@@ -46,6 +52,8 @@ from serve_app.metadata.cache import DeskCache
 from serve_app.metadata.desk import Desk
 from serve_app.metadata.interface import Metadata
 from serve_app.metadata.view import ClusterView
+from serve_app.plugins.hosting import PluginHost
+from serve_app.plugins.registry import Plugins, plugins_of
 from serve_app.settings import Settings
 from serve_app.tenants.admission import Admission
 from serve_app.tenants.authenticator import Authenticator
@@ -71,10 +79,6 @@ _ROUTES = [
     ("Gateway", add_discovery_routes),
     ("Gateway", add_gateway_account_routes),
 ]
-_ROUTING_FAULTS = {
-    404: ("There is no such route.", "NOT_FOUND"),
-    405: ("This route does not take that method.", "METHOD_NOT_ALLOWED"),
-}
 
 
 def build_app(
@@ -84,6 +88,7 @@ def build_app(
     adapters: AdapterHosts,
     node_id: str,
     count_replicas: Callable[[], int],
+    embedded: Plugins | None = None,
 ) -> FastAPI:
     view, links = ClusterView(metadata), Links(vault.link_authority, node_id)
     shards, desk = ShardRouter(view, links), Desk(metadata, vault.transit, view, count_replicas)
@@ -94,14 +99,19 @@ def build_app(
     distiller = Distiller(gateway, projects, memories, reader, settings.extraction_chars)
     extractor = Extractor(settings, distiller, memories, projects, desk, metadata)
     services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor)
+    channel, plugins = Channel(settings, vault.transit), plugins_of(settings, embedded)
+    monitor, hub = Monitor(services, channel, metadata), Hub(settings, channel, authenticator, view)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        for part in (view, shards, gateway, extractor):
+        for part in (view, shards, gateway, extractor.jobs, monitor.jobs, hub):
             part.start()
-        yield
-        extractor.stop()
+        async with host.app.router.lifespan_context(host.app):
+            yield
+        for part in (hub, monitor.jobs, extractor.jobs):
+            part.stop()
         await gateway.stop()
+        await channel.stop()
         shards.stop()
         view.stop()
 
@@ -112,32 +122,27 @@ def build_app(
         description="Store text, find it by meaning, and erase it for good.",
         lifespan=lifespan,
         redirect_slashes=False,
-        # It would hand URLs and exception texts to any OpenTelemetry provider in the process.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry=NO_TELEMETRY,
         redoc_url=None,
         static_url=ASSETS_PATH,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    routes = []
-    for tag, add_routes in _ROUTES:
+    routes: list[BaseRoute] = [socket_route(hub)]
+    block_routes: Callable[[APIRouter, Services], None] = partial(add_block_routes, monitor=monitor)
+    for tag, add_routes in [*_ROUTES, ("Blocks", block_routes)]:
         router = APIRouter(tags=[tag], generate_unique_id_function=_operation_id)
         add_routes(router, services)
         routes += router.routes
     app.router.routes[:0] = routes
+    host = PluginHost(plugins, services, [getattr(route, "path", "") for route in app.router.routes])
+    if plugins.routers:
+        app.router.default = host
     app.add_middleware(DirectRoutes, routes)
-    app.add_exception_handler(HTTPException, _routing_fault)
-    app.add_middleware(Gate, authenticator, Admission(settings, count_replicas), settings)
+    app.add_exception_handler(HTTPException, routing_fault)
+    app.add_middleware(Gate, authenticator, Admission(settings, count_replicas), settings, plugins.public_paths)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return app
 
 
 def _operation_id(route: APIRoute) -> str:
     return re.sub(r"\W+", "_", f"{min(route.methods or ()).lower()}{route.path_format}").strip("_")
-
-
-async def _routing_fault(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    # The caller could have meant any of the APIs, so this has the fields of them all.
-    detail, code = _ROUTING_FAULTS.get(error.status_code, (error.detail, "INVALID_REQUEST"))
-    body = {"detail": detail, "error": detail, "status": error.status_code, "code": code}
-    return json_response(body, error.status_code, dict(error.headers or {}))

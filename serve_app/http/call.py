@@ -7,12 +7,15 @@ from urllib.parse import parse_qs, unquote
 
 from fastapi import Request
 from msgspec import Raw
+from starlette.requests import HTTPConnection
 
 from serve_app.errors import InvalidRequest, TooLarge
 from serve_app.http.bodies import Body, decode_body, decode_object
-from serve_app.tenants.schemas import Caller
+from serve_app.tenants.schemas import Caller, Role
 
 SCOPE_KEY = "retentive.call"
+ANONYMOUS = Caller(-1, Role.VIEWER)
+"""The caller of a public plug-in route."""
 MAX_RECORD_BYTES = 2**20
 MAX_RECORD_NESTING = 32
 
@@ -80,7 +83,7 @@ class Call:
         return round((time.perf_counter() - self.arrived_at) * 1000, 3)
 
 
-def call_of(request: Request) -> Call:
+def call_of(request: HTTPConnection) -> Call:
     call: Call = request.scope[SCOPE_KEY]
     return call
 

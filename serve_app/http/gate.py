@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from urllib.parse import parse_qs
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from serve_app.errors import InvalidRequest, TooLarge
 from serve_app.http.bodies import error_response
-from serve_app.http.call import SCOPE_KEY, Call
+from serve_app.http.call import ANONYMOUS, SCOPE_KEY, Call
 from serve_app.http.headers import preflight, with_headers
 from serve_app.http.openapi import ASSETS_PATH, DOCS_PATHS
 from serve_app.kit.faults import reportable
@@ -18,17 +19,22 @@ from serve_app.tenants.authenticator import Authenticator
 HEALTH_PATHS = frozenset({"/health", "/v1/health", "/api/health"})
 PUBLIC_PATHS = frozenset({"/api/auth/status", *HEALTH_PATHS, *DOCS_PATHS})
 CHAT_PATHS = frozenset({"/v1/chat", "/v1/chat/completions"})
+SOCKET_PATH = "/api/ws"
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, authenticator: Authenticator, admission: Admission, settings: Settings) -> None:
+    def __init__(
+        self, app: ASGIApp, authenticator: Authenticator, admission: Admission, settings: Settings, opened: list[str]
+    ) -> None:
+        """`opened` has the plug-ins' public paths."""
         self._app = app
         self._authenticator = authenticator
         self._admission = admission
         self._max_body_bytes = settings.max_body_bytes
+        self._opened = tuple(f"{path}/" for path in opened)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         arrived_at = time.perf_counter()
@@ -37,15 +43,23 @@ class Gate:
         is_public, headers = path in PUBLIC_PATHS or path.startswith(ASSETS_PATH + "/"), dict(scope["headers"])
         send = with_headers(send, path, cross_origin=not is_public or path in HEALTH_PATHS)
         try:
-            if is_public or scope["method"] == "OPTIONS":
-                await (preflight(headers) if scope["method"] == "OPTIONS" else self._app)(scope, receive, send)
+            if is_public or scope.get("method") == "OPTIONS":
+                await (preflight(headers) if scope.get("method") == "OPTIONS" else self._app)(scope, receive, send)
                 return
-            caller = await self._authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+            if scope["type"] == "websocket" and path == SOCKET_PATH:
+                _move_token(scope, headers)
+            caller, target = ANONYMOUS, (path, sent_path.endswith("/"), scope["query_string"])
+            if not f"{path}/".startswith(self._opened):
+                caller = await self._authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+            if scope["type"] == "websocket":
+                self._admission.admit(caller).release()
+                scope[SCOPE_KEY] = Call(caller, b"", arrived_at, *target, False)
+                await self._app(scope, receive, send)
+                return
             self._check_size(int(headers.get(b"content-length", 0)))
             ticket = self._admission.admit(caller, path in CHAT_PATHS)
             try:
                 body = await self._read_body(receive, ticket)
-                target = path, sent_path.endswith("/"), scope["query_string"]
                 scope[SCOPE_KEY] = Call(caller, body, arrived_at, *target, b"mem0-user-id" in headers)
                 await _to_the_end(self._app, scope, receive, send)
             finally:
@@ -69,6 +83,13 @@ class Gate:
     def _check_size(self, size: int) -> None:
         if size > self._max_body_bytes:
             raise TooLarge(f"The request body is larger than {self._max_body_bytes:,} bytes.")
+
+
+def _move_token(scope: Scope, headers: dict[bytes, bytes]) -> None:
+    """A browser can send it only in the URL. It is taken out of there, since the HTTP server logs a socket's URL."""
+    for token in parse_qs(scope["query_string"]).get(b"token", ())[:1]:
+        headers[b"authorization"] = b"Bearer " + token
+    scope["query_string"], scope["headers"] = b"", list(headers.items())
 
 
 async def _to_the_end(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:

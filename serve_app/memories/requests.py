@@ -2,7 +2,6 @@
 
 from serve_app.errors import InvalidRequest, item_faults
 from serve_app.filters.grammar import AllOf, Equals, Filter, View
-from serve_app.http.call import Call
 from serve_app.http.services import Services
 from serve_app.kit.pacing import paced
 from serve_app.memories.records import TAG_FIELDS, Reach
@@ -12,8 +11,6 @@ from serve_app.memories.selection import Selection, select
 from serve_app.memories.values import check_batch, checked_text, choose, filters_of, instant_us, metadata_json
 from serve_app.shard.changes import Add
 from serve_app.tenants.schemas import Caller
-
-FORGET_PARAMETERS = ("memory_id", "user_id", "project_id", "org_id")
 
 
 async def to_add(body: IngestRequest, caller: Caller, services: Services) -> Add:
@@ -46,15 +43,6 @@ async def to_selection(body: QueryRequest, caller: Caller, services: Services) -
     ]
     conditions += filters_of(body.filters, services.settings)
     return select(caller, await _one_bank(body, caller, services), View(AllOf(conditions) if conditions else None))
-
-
-async def to_forget(call: Call, services: Services) -> tuple[Reach, str | None]:
-    """What a forget may reach, and its `memory_id`. Anything doubtful is refused, never widened."""
-    given = {name: clean_scope_id(name, value) for name, value in call.delete_parameters(FORGET_PARAMETERS).items()}
-    memory_id, user_id = given.get("memory_id"), given.get("user_id")
-    if memory_id is None and user_id is None:
-        raise InvalidRequest("Give `memory_id`, `user_id` or both in the query string.")
-    return await services.projects.reach(call.caller, given.get("org_id"), given.get("project_id"), user_id), memory_id
 
 
 async def _one_bank(body: ScopedRequest, caller: Caller, services: Services) -> Reach:

@@ -1,6 +1,6 @@
 """What the other deployments ask of Metadata. No content in the clear passes through here."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 from uuid import UUID
 
 from msgspec import Struct
@@ -9,6 +9,9 @@ from serve_app.crypto.vault import SealedSecrets
 from serve_app.link.address import ShardAddress
 from serve_app.memories.rows import BankChange
 from serve_app.tenants.schemas import Caller
+
+JobQueue = Literal["extractions", "blocks"]
+JOB_LEASE_S = 20
 
 
 class Pulse(Struct, frozen=True):
@@ -27,7 +30,7 @@ class Metadata(Protocol):
     async def transact(self, sealed_operation: bytes) -> bytes:
         """See `Desk`."""
 
-    async def tend_extractions(self, running: list[UUID]) -> list[int]:
+    async def tend_jobs(self, queue: JobQueue, running: list[UUID]) -> list[int]:
         """Renews the leases of a replica's jobs, and returns the tenants that have jobs which nobody holds."""
 
     async def commit(self, changes: list[BankChange]) -> None:

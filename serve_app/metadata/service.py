@@ -11,7 +11,6 @@ from serve_app.crypto.root_key import root_key_path
 from serve_app.crypto.vault import SealedSecrets
 from serve_app.errors import Unavailable
 from serve_app.exports.repository import EXPORT_DAYS
-from serve_app.extraction.repository import TEND
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import spawn
 from serve_app.kit.times import DAY_US, now_us
@@ -20,7 +19,7 @@ from serve_app.link.address import ShardAddress
 from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange
 from serve_app.metadata.desk import transact
-from serve_app.metadata.interface import Pulse
+from serve_app.metadata.interface import JOB_LEASE_S, JobQueue, Pulse
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
 from serve_app.storage.embedded import EmbeddedPostgres
@@ -41,6 +40,13 @@ SELECT (SELECT version FROM keys_version), (
         to_json(s), ARRAY(SELECT partition FROM leases WHERE shard_id = s.id ORDER BY 1)) ORDER BY s.id), '[]')
     FROM shards s WHERE s.expires_at > now())
 """
+_TENDING = {
+    table: f"""
+    WITH renewed AS (UPDATE {table} SET due_us = clock_us() + {JOB_LEASE_S * 10**6} WHERE {lease} = ANY (%s::uuid[]))
+    SELECT DISTINCT tenant_id FROM {table} WHERE due_us <= (SELECT clock_us())
+    """
+    for table, lease in (("extractions", "event_id"), ("blocks", "lease"))
+}
 _CALLER = """
 SELECT k.tenant_id, k.role, coalesce(m.role, k.role), k.org_id, k.project_id, k.user_id, t.rate_limit_per_second,
        k.id, k.member_id
@@ -89,8 +95,8 @@ class MetadataService:
     async def transact(self, sealed_operation: bytes) -> bytes:
         return await asyncio.get_running_loop().run_in_executor(self._desks, transact, self._store, sealed_operation)
 
-    async def tend_extractions(self, running: list[UUID]) -> list[int]:
-        return [tenant_id for (tenant_id,) in await self._database.run(TEND, [running])]
+    async def tend_jobs(self, queue: JobQueue, running: list[UUID]) -> list[int]:
+        return [tenant_id for (tenant_id,) in await self._database.run(_TENDING[queue], [running])]
 
     async def commit(self, changes: list[BankChange]) -> None:
         await self._memories.commit(changes)

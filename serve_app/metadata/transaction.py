@@ -40,6 +40,9 @@ class Transaction:
     def govern(self) -> None:
         """Require an admin, and wait for the tenant's other changes of governance to end."""
         self.caller.require_admin()
+        self.lock_tenant()
+
+    def lock_tenant(self) -> None:
         self.sql("SELECT pg_advisory_xact_lock(%(tenant_id)s)")
 
     def outdate_caches(self) -> None:

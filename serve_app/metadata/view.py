@@ -22,6 +22,7 @@ class ClusterView:
         self._as_of = -math.inf
         self._outdated_at = -math.inf
         self.keys_version = 0
+        self.keys_changed = asyncio.Event()
         self.owners: dict[int, ShardAddress] = {}
         self.shards: set[ShardAddress] = set()
 
@@ -57,6 +58,8 @@ class ClusterView:
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(POLL_TIMEOUT_S):
                 pulse = await self._metadata.pulse()
+            if self.keys_version != pulse.keys_version:
+                self.keys_changed.set()
             self.keys_version = pulse.keys_version
             self.owners = {partition: shard for shard, partitions in pulse.leases for partition in partitions}
             self.shards = {shard for shard, _ in pulse.leases}

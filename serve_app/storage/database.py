@@ -62,8 +62,8 @@ class Database:
             open=False,
         )
 
-    async def open(self) -> None:
-        await self._pool.open(wait=True)
+    async def open(self, wait: bool = True) -> None:
+        await self._pool.open(wait=wait)
 
     async def close(self) -> None:
         await self._pool.close()

@@ -169,6 +169,41 @@ class ExtractionRow(SQLModel, table=True):
     """When the lease of the replica that runs it lapses."""
 
 
+class BlockRow(TenantRecord, table=True):
+    __tablename__ = "blocks"
+    __table_args__ = (
+        Index("ix_blocks_name", "tenant_id", "name"),
+        Index("ix_blocks_live_name", "tenant_id", "name", unique=True, postgresql_where=text("archived_us IS NULL")),
+        Index("ix_blocks_due", "tenant_id", "due_us", postgresql_where=text("due_us IS NOT NULL")),
+        Index("ix_blocks_lease", "lease", postgresql_where=text("lease IS NOT NULL")),
+    )
+    id: UUID = Field(primary_key=True)
+    org_id: str
+    project_id: str
+    name: str
+    sealed_config: bytes = b""
+    sealed_state: bytes = b""
+    started_us: int | None = _bigint(default=None)
+    archived_us: int | None = _bigint(default=None)
+    due_us: int | None = _bigint(default=None)
+    """From when it may be claimed. Null while it has no work."""
+    lease: UUID | None = None
+
+
+class BlockEntryRow(SQLModel, table=True):
+    __tablename__ = "block_entries"
+    __table_args__ = (Index("ix_block_entries_waiting", "block_id", "number", postgresql_where=text("is_waiting")),)
+    block_id: UUID = Field(foreign_key="blocks.id", ondelete="CASCADE", primary_key=True)
+    number: int = _bigint(primary_key=True)
+    role: str
+    is_waiting: bool
+    is_in_chat: bool
+    """Otherwise it is only in the logs."""
+    run_us: int = _bigint()
+    created_us: int = _bigint()
+    sealed_content: bytes
+
+
 class Shard(SQLModel, table=True):
     __tablename__ = "shards"
     id: str = Field(primary_key=True)

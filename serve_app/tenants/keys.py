@@ -65,7 +65,7 @@ def key_row(transaction: Transaction, token: str, role: Role) -> ApiKey:
         id=f"key_{secrets.token_hex(8)}",
         tenant_id=transaction.caller.tenant_id,
         digest=token_digest(transaction.vault, token),
-        hint=token[:_HINT_CHARS],
+        hint=token[: min(_HINT_CHARS, len(token) // 3)],
         role=role.value,
         created_us=now_us(),
     )

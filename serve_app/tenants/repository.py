@@ -1,5 +1,6 @@
 """The operator's view of all tenants and their keys."""
 
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import Session, col, select
 
 from serve_app.crypto.vault import Vault
-from serve_app.errors import NotFound
+from serve_app.errors import NotFound, SetupError
 from serve_app.governance.places import register_place
 from serve_app.kit.times import now_us
 from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
@@ -30,18 +31,18 @@ class TenantRepository:
         with self._transaction() as session:
             return str(issue_key(self._as_admin_of(session, tenant_name), request or KeyRequest(role="ADMIN")).key)
 
-    def server_token(self, *, renew: bool = False) -> str:
+    def server_token(self, *, renew: bool = False, chosen: str | None = None) -> str:
         """The first tenant's key: the only one that can be shown again. Made if there is none in force."""
         with self._transaction() as session:
             first_tenant = self._as_admin_of(session, FIRST_TENANT)
             in_force = select(ApiKey).where(col(ApiKey.sealed_token).is_not(None), col(ApiKey.revoked_us).is_(None))
-            key = session.exec(in_force).first()
-            if key and renew:
+            if (key := session.exec(in_force).first()) and key.sealed_token:
+                token = self._vault.root.open(key.sealed_token, f"token:{key.id}").decode()
+                if not renew and chosen in (None, token):
+                    return token
                 revoke_key(first_tenant, key.id)
                 key.sealed_token = None
-            elif key and key.sealed_token:
-                return self._vault.root.open(key.sealed_token, f"token:{key.id}").decode()
-            token = new_token("mblk")
+            token = new_token("mblk") if chosen is None else self._checked(session, chosen)
             key = key_row(first_tenant, token, Role.ADMIN)
             key.sealed_token = self._vault.root.seal(token.encode(), f"token:{key.id}")
             session.add(key)
@@ -74,6 +75,13 @@ class TenantRepository:
     def _transaction(self) -> Iterator[Session]:
         with Session(self._engine, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def _checked(self, session: Session, token: str) -> str:
+        if not re.fullmatch(r"[!-~]{16,256}", token):
+            raise SetupError("`auth_token` must be 16 to 256 ASCII characters, with no space.")
+        if session.exec(select(ApiKey).where(ApiKey.digest == token_digest(self._vault, token))).first():
+            raise SetupError("`auth_token` has been revoked, or is another key already. Choose a new one.")
+        return token
 
     def _as_admin_of(self, session: Session, name: str) -> Transaction:
         tenant_id = secrets.randbits(52)

@@ -45,8 +45,13 @@ def test_a_wheel_and_a_git_url_each_run_side_by_side_and_stop_without_a_trace(tm
     )
     sources = {"wheel": str(next(tmp_path.glob("*.whl"))), "git": git_url_of_the_work_tree(tmp_path / "source")}
     servers = [
-        LocalServer(tmp_path / name, [str(install(source, tmp_path / name))]) for name, source in sources.items()
+        LocalServer(folder, [str(install(source, folder))], RETENTIVE_DATA_DIR=str(folder / "data"))
+        for name, source in sources.items()
+        for folder in [tmp_path / name]
     ]
+    # One is started by an embedding program, whose router lives in its `__main__`.
+    embedded = servers[0]
+    embedded.launch_command = [embedded.folder / "bin/python", REPOSITORY / "examples/notes.py", str(embedded.port)]
     try:
         for server in servers:
             server.start()
@@ -56,6 +61,8 @@ def test_a_wheel_and_a_git_url_each_run_side_by_side_and_stop_without_a_trace(tm
             assert [result["text"] for result in client.query(query="x", user_id="ana")["results"]] == [
                 server.folder.name
             ]
+        assert embedded.client().call("GET", "/notes/teams/ana?about=x") == ["wheel"]
+        assert embedded.client().call("POST", "/notes/teams/ana", {"text": "x"})["tenant"] == "benchmark"
         for server, number in zip(servers, (signal.SIGINT, signal.SIGTERM), strict=True):
             assert server.stop(number) == 0
             assert server.processes() == []

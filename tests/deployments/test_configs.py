@@ -32,9 +32,13 @@ def read_config(name: str) -> dict:
 
 @contextmanager
 def serve_run(name: str, server: LocalServer, **variables: str) -> Iterator[None]:
-    """Only the address is changed, to a free port on loopback."""
+    """With the example plug-in, and on a free port on loopback."""
     config = read_config(name)
     config["http_options"] = {"host": "127.0.0.1", "port": server.port}
+    config["applications"][0]["args"] |= {
+        "routers": {"/notes": "examples.notes:router"},
+        "public_paths": ["/notes/hello"],
+    }
     (server.folder / name).write_text(yaml.safe_dump(config))
     environment = ray_environment(Settings(data_dir=server.data_dir), server.run_dir) | variables
     log = server.folder / "serve.log"
@@ -66,7 +70,9 @@ def store_and_find(client: Client) -> None:
 
 def test_dev_starts_its_own_postgres_behind_haproxy(unstarted_server: LocalServer) -> None:
     with serve_run("dev.yaml", unstarted_server):
-        store_and_find(unstarted_server.client())
+        store_and_find(client := unstarted_server.client())
+        assert client.call("GET", "/notes/teams/7?about=honey") == ["User 7 keeps bees"]
+        assert httpx.get(f"{unstarted_server.url}/notes/hello").json() == {"hello": "world"}
         assert "haproxy" in [process.name() for process in processes_of(unstarted_server.run_dir)]
 
 

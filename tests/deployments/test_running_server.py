@@ -9,17 +9,22 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
 import httpx
 import psutil
+import psycopg
 import pytest
+from websockets import ConnectionClosedError, InvalidStatus
+from websockets.sync.client import connect
 
 from loadtests.client import Client, HttpError
 from loadtests.crash import Journal, faults_in, write_through_fault
 from loadtests.server import LocalServer
 from serve_app.cli.processes import processes_of
+from serve_app.storage.embedded import EmbeddedPostgres
 from tests.support.chats import request
 from tests.support.providers import Break, Providers, Refuse, providers_in_a_thread
 from tests.support.waiting import wait_until
@@ -60,6 +65,12 @@ def status_of(call, **arguments: object) -> int:
     except HttpError as error:
         return error.status
     return 200
+
+
+def count_listeners(server: LocalServer) -> int:
+    """An ingress replica listens to Postgres from its first socket on."""
+    with psycopg.connect(EmbeddedPostgres(server.data_dir).conninfo()) as connection:
+        return connection.execute("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'LISTEN %'").fetchone()[0]
 
 
 def test_up_makes_a_private_root_key_and_ends_with_a_curl_line_that_works(server: LocalServer) -> None:
@@ -154,9 +165,30 @@ def test_the_first_chat_starts_an_adapter_and_a_disconnect_reaches_the_provider(
     wait_until(lambda: status_of(lambda: client.call("POST", "/v1/chat", request())) == 200)
 
 
-def test_a_new_token_works_at_once_and_the_old_one_nowhere(server: LocalServer) -> None:
-    old, new = (server.cli("server", "token", *option).strip() for option in ([], ["--new-token"]))
+def test_sockets_at_both_replicas_follow_a_block_and_close_with_their_token(server: LocalServer) -> None:
+    old, url = server.cli("server", "token").strip(), server.url.replace("http", "ws") + "/api/ws?token="
+    client = Client(server.url, old)
+    client.call("POST", "/api/blocks", {"name": "helper", "adapter": {"provider": "ollama", "model": "m"}})
+    with pytest.raises(InvalidStatus, match="401"):
+        connect(url + "zqxtextmarker", proxy=None)
+    with ExitStack() as stack:
+        # HAProxy gives each to the replica with the fewest connections.
+        sockets = [stack.enter_context(connect(url + old, proxy=None)) for _ in range(4)]
+        for socket in sockets:
+            socket.send(json.dumps({"type": "subscribe", "block": "helper"}))
+            assert json.loads(socket.recv(30))["type"] == "refresh"
+        client.call("POST", "/api/blocks/helper/chat", {"message": "zqxtextmarker"})
+        for socket in sockets:
+            text = ""
+            while text != "Hello.":
+                text += json.loads(socket.recv(60)).get("chunk", "")
+        assert count_listeners(server) == 2
 
+        new = server.cli("server", "token", "--new-token").strip()
+        for socket in sockets:
+            with pytest.raises(ConnectionClosedError, match="1008"):
+                list(socket)
+    assert not any(old.encode() in log.read_bytes() for log in server.run_dir.rglob("*.*") if log.is_file())
     for token, status in [(old, 401), (new, 200)] * 4:
         assert status_of(Client(server.url, token).query, query="x", user_id="ana") == status
 

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 
 import pytest
 
-from serve_app.extraction import distiller, service
+from serve_app.gateway import retries
 from serve_app.governance.endpoints import ORGS
+from serve_app.metadata.jobs import JobRunner
 from tests.support.chats import chat
 from tests.support.cluster import Api, Cluster, eventually
 from tests.support.providers import Providers, Refuse, Seen
@@ -19,7 +20,7 @@ ANA = {"user_id": "ana"}
 
 @pytest.fixture
 async def api(cluster: Cluster, providers: Providers, monkeypatch: pytest.MonkeyPatch) -> Api:
-    monkeypatch.setattr(distiller, "RETRY_PAUSES_S", (0,))
+    monkeypatch.setattr(retries, "PAUSES_S", (0,))
     return await cluster.api("acme", extraction_model="ollama/reader")
 
 
@@ -162,7 +163,7 @@ async def test_another_replica_finishes_what_one_dropped(
     api: Api, cluster: Cluster, providers: Providers, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     with monkeypatch.context() as patch:
-        patch.setattr(service.Extractor, "_look_for_work", lambda *_: None)
+        patch.setattr(JobRunner, "wake", lambda *_: None)
         events = [(await add(api, f"I live in {city}", async_mode=True))["event_id"] for city in ("Paris", "Berlin")]
     providers.will(draws("Lives in Paris"), draws("Lives in Berlin", replacing="Paris"))
 

@@ -1,7 +1,9 @@
 import pytest
 
 from serve_app.governance.endpoints import ORGS
+from serve_app.http.gate import PUBLIC_PATHS
 from tests.support.cluster import Api, Cluster
+from tests.support.providers import Providers
 
 
 @pytest.fixture
@@ -106,7 +108,7 @@ async def test_no_key_makes_or_reaches_a_wider_one(api: Api, shop: dict) -> None
     assert await api.with_key(child["key"]).status("GET", "/v1/ping/") == 401
 
 
-async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dict) -> None:
+async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dict, providers: Providers) -> None:
     memory_id = await api.add("ana's", user_id="ana")
     viewer, member = await api.new_key(role="VIEWER"), await api.new_key(role="MEMBER")
     tied = await api.new_key(role="ADMIN", user_id="bob")
@@ -116,7 +118,11 @@ async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dic
 
     for path, operations in api.app.openapi()["paths"].items():
         for method in map(str.upper, operations):
-            url = path.format(event_id="e", **parts) + "/" + "?user_id=ana" * (method == "DELETE" and "forget" in path)
+            url = (
+                path.format(event_id="e", provider="ollama", model="m", **parts)
+                + "/"
+                + "?user_id=ana" * (method == "DELETE" and "forget" in path)
+            )
             body = (
                 {"memories": [item]}
                 if "batch" in path or "import" in path
@@ -124,15 +130,17 @@ async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dic
                 if method in ("GET", "DELETE")
                 else item
             )
-            governs = path.startswith("/api/")
+            if path in PUBLIC_PATHS:
+                continue
             if method != "GET" and not path.endswith(reads):
                 assert await viewer.status(method, url, **body) == 403, url
-            if governs:
+            if path.startswith("/api/"):
                 assert await tied.status(method, url, **body) == 403, url
+            if path.startswith(("/api/v1/", "/api/auth")):
                 assert await member.status(method, url, **body) == (200 if method == "GET" and ORGS in url else 403), (
                     url
                 )
-            elif path != "/health":
+            else:
                 response = await tied.http.request(method, url, json=body | {"query": "x"} if "query" in path else body)
                 assert "ana's" not in response.text, url
     assert await tied.status("POST", "/v2/memories/", filters={"OR": [{"user_id": "ana"}, {"user_id": "bob"}]}) == 403

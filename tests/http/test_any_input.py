@@ -42,6 +42,9 @@ async def test_no_value_in_any_field_is_a_server_fault(
                 parts, sound = {}, {"adapter": "ollama", "model": "ollama/m", "memory": {"user_id": "ana"}}
                 sound["messages"] = [{"role": "user", "content": "x"}]
             parts |= {"provider": "ollama"}
+            if "/blocks/" in path:
+                await api.status("POST", "/api/blocks", name="x", adapter={"provider": "ollama", "model": "m"})
+                sound = {"message": "x"}
             sound["memories"] = [dict(sound)]
             shape = re.findall(r"schemas/(\w+)", json.dumps(operation.get("requestBody")))
             fields = list(shapes[shape[0]]["properties"]) if shape else []

@@ -1,20 +1,22 @@
 import asyncio
 import random
 
+from serve_app.http.gate import PUBLIC_PATHS
 from serve_app.tenants.schemas import KeyRequest
 from tests.support.cluster import Api, Cluster, ok
 
 
 async def test_every_route_but_health_refuses_a_missing_or_unknown_key(api: Api, cluster: Cluster) -> None:
     paths = api.app.openapi()["paths"]
-    routes = [(method, path) for path, methods in paths.items() for method in methods if path != "/health"]
+    routes = [(method, path) for path, methods in paths.items() for method in methods if path not in PUBLIC_PATHS]
     assert len(routes) > 60
 
     for method, path in routes:
         for authorization in ("", "Bearer", "Bearer rtv_nothing", f"Basic {api.key}", api.key, b"Bearer \xff"):
             body = {"text": "x", "query": "x", "user_id": "ana"}
             response = await api.http.request(method, path, json=body, headers={"Authorization": authorization})
-            assert (response.status_code, type(response.json()["detail"])) == (401, str)
+            assert response.status_code == 401
+            assert response.json().keys() & {"detail", "error"}
     assert cluster.count("memories") == 0
 
 

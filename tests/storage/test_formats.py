@@ -16,6 +16,7 @@ from serve_app.encoding.service import EncoderService
 from serve_app.governance.endpoints import ORGS
 from serve_app.settings import Settings
 from serve_app.storage.store import migrate
+from tests.support.blocks import history, idle
 from tests.support.cluster import Api, Cluster, eventually
 from tests.support.providers import Providers
 
@@ -137,3 +138,20 @@ async def test_format_0004_opens_whole_and_its_queued_extraction_runs(
         assert (await api.call("GET", "/api/auth/bedrock"))["region"] == "eu-west-1"
         assert usage["limits"] == {"monthlyTokens": 5000, "models": {"openai/reader": 4000}}
         assert (usage["total"]["requests"], usage["operatorMonthlyTokens"]) == (3, 9000)
+
+
+async def test_format_0005_opens_whole_and_its_waiting_message_is_answered(
+    settings: Settings, encoder: TextEncoder, providers: Providers
+) -> None:
+    providers.will("Blue.", "# Newer notes")
+    async with opened("0005", settings, encoder) as (api, dump):
+        details = await idle(api, "/api/blocks/helper")
+        *earlier, asked, reply = await history(api, "/api/blocks/helper")
+
+        assert (details["config"], details["costs"]["totalInput"]) == (dump["config"], 44)
+        assert [*earlier, asked | {"processed": False}] == dump["chat"]
+        assert (reply["content"], len(reply["memoriesUsed"]), "# Notes" in providers.seen[0].text) == ("Blue.", 1, True)
+        assert await api.call("GET", "/api/archive") == dump["archives"]
+        await api.call("POST", "/api/archive/old/restore")
+        old = await api.call("GET", "/api/blocks/old")
+        assert (old["config"]["monitorEmoji"], "I keep bees" in old["memory"]) == ("🐝", True)

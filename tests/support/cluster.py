@@ -18,6 +18,7 @@ from serve_app.gateway.service import AdapterHosts
 from serve_app.http.app import build_app
 from serve_app.memories.records import PARTITIONS, partition_of
 from serve_app.metadata.service import MetadataService
+from serve_app.plugins.registry import Plugins
 from serve_app.settings import Settings
 from serve_app.shard.service import ShardService
 from serve_app.storage.database import conninfo_of
@@ -169,11 +170,13 @@ class Cluster:
         self._stack.push_async_callback(adapters.stop)
         return adapters
 
-    async def api(self, tenant: str, vllm: AdapterService | None = None, **settings: object) -> Api:
+    async def api(
+        self, tenant: str, vllm: AdapterService | None = None, plugins: Plugins | None = None, **settings: object
+    ) -> Api:
         """A new key, at a new ingress replica."""
         changed = self.settings.model_copy(update=settings)
         hosts = AdapterHosts((await self.add_adapters(changed)).attend, (vllm or self.adapters[-1]).attend)
-        app = build_app(changed, self.vault, self.metadata, hosts, "here", lambda: 1)
+        app = build_app(changed, self.vault, self.metadata, hosts, "here", lambda: 1, plugins)
         await self._stack.enter_async_context(app.router.lifespan_context(app))
         return Api(app, self.tenants.create_key(tenant))
 
