@@ -17,8 +17,9 @@ controller_options:
       RAY_SERVE_HAPROXY_NBTHREAD: "1"
       # At its default of 0.1, the controller alone takes 4% of a core.
       RAY_SERVE_CONTROL_LOOP_INTERVAL_S: "0.25"
-      # HAProxy would send every URL to syslog. The # cuts off the level that Serve appends.
-      RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg #"
+      # HAProxy would send every URL to syslog. And while it splices, it can miss a client's disconnect, which must
+      # cancel a chat; Serve has no setting for that. The # cuts off the level that Serve appends.
+      RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg\n    nosplice #"
       # A stream may outlast the 120 s for which HAProxy would keep it after a reload.
       RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"
       # These metrics cost a parsed log line for each request.

@@ -73,6 +73,7 @@ def test_dev_starts_its_own_postgres_behind_haproxy(unstarted_server: LocalServe
         store_and_find(client := unstarted_server.client())
         assert client.call("GET", "/notes/teams/7?about=honey") == ["User 7 keeps bees"]
         assert httpx.get(f"{unstarted_server.url}/notes/hello").json() == {"hello": "world"}
+        assert "\n    nosplice" in next(unstarted_server.run_dir.glob("proxy/**/haproxy.cfg")).read_text()
         assert "haproxy" in [process.name() for process in processes_of(unstarted_server.run_dir)]
 
 

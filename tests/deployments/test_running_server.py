@@ -153,7 +153,7 @@ def test_the_first_chat_starts_an_adapter_and_a_disconnect_reaches_the_provider(
     assert server.replicas("Adapters") == []
     assert client.call("POST", "/v1/chat", request(memory={"user_id": "chatty"}))["message"]["content"] == "Hello."
 
-    for stream in (False, True):
+    for stream in (False, True) * 5:
         providers.will(Break("hang"))
         connection = http.client.HTTPConnection("127.0.0.1", server.port)
         connection.request("POST", "/v1/chat", json.dumps(request(stream=stream)), {"Authorization": f"Bearer {key}"})
