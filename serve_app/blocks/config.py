@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from serve_app.errors import InvalidRequest
+from serve_app.gateway.calls import Credentials
 from serve_app.gateway.conversation import DEFAULT_MAX_TOKENS
 from serve_app.gateway.providers import KNOWN, MAX_MODEL_CHARS, provider_named, split_model
 from serve_app.http.bodies import decode_body
@@ -28,6 +29,11 @@ class AdapterConfig(_Part):
     max_tokens: Count = DEFAULT_MAX_TOKENS
     cache_control: bool = False
     base_url: str | UnsetType | None = field(default=UNSET, name="baseURL")
+
+    @property
+    def access(self) -> tuple[Credentials, str | None]:
+        """As a chat's `config` would give it."""
+        return Credentials(region=self.region), self.base_url or None
 
 
 class MemoryConfig(_Part):

@@ -12,7 +12,8 @@ from serve_app.blocks.config import NAME, BlockConfig, default_config, merged
 from serve_app.blocks.documents import CHANNEL, logs_of
 from serve_app.blocks.monitor import Monitor
 from serve_app.blocks.records import Block
-from serve_app.errors import InvalidRequest, NoCredentials, Overloaded
+from serve_app.errors import InvalidRequest, NoCredentials
+from serve_app.gateway.providers import PROVIDERS
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.dialects import GatewayError
@@ -72,9 +73,10 @@ def add_block_routes(router: APIRouter, services: Services, monitor: Monitor) ->
     run, settings = services.desk.run, services.settings
 
     async def check_adapter(caller: Caller, config: BlockConfig) -> None:
-        """Its URL and region. Keys may be stored later, and a cap renews."""
-        with suppress(NoCredentials, Overloaded):
-            await monitor.route(caller, config.adapter)
+        """Its URL and region. Keys may be stored later."""
+        adapter = config.adapter
+        with suppress(NoCredentials):
+            await services.gateway.resolve(caller, PROVIDERS[adapter.provider], *adapter.access)
 
     async def erase_memories(caller: Caller, block: Block) -> None:
         await services.memories.erase(caller, Selection(Reach(*astuple(block.scope))), traceless=True)

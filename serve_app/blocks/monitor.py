@@ -7,15 +7,12 @@ from uuid import UUID
 from msgspec.structs import astuple
 
 from serve_app.blocks import documents, queue
-from serve_app.blocks.config import AdapterConfig
 from serve_app.blocks.records import Block, Entry, Role, Said, Turn
 from serve_app.chat.remembering import MemoryOptions, recall, remember
 from serve_app.errors import NotFound, ProviderBusy, ProviderFailed, RetentiveError, Unavailable
-from serve_app.gateway.calls import Credentials
 from serve_app.gateway.conversation import Message, Prompt, Reply
 from serve_app.gateway.providers import PROVIDERS
 from serve_app.gateway.retries import with_retries
-from serve_app.gateway.service import Route
 from serve_app.http.services import Services
 from serve_app.kit.faults import reportable
 from serve_app.live.channel import Channel
@@ -40,10 +37,6 @@ class Monitor:
         self._writing: dict[UUID | None, asyncio.Task[Reply]] = {}
         self.jobs: JobRunner[Turn] = JobRunner(metadata, "blocks", self._claim, self._take)
         channel.listeners.append(self._halt_if_taken)
-
-    async def route(self, caller: Caller, adapter: AdapterConfig) -> Route:
-        provider, region = PROVIDERS[adapter.provider], Credentials(region=adapter.region)
-        return await self._services.gateway.route(caller, provider, adapter.model, region, adapter.base_url or None)
 
     async def _claim(self, caller: Caller) -> list[Turn]:
         return await self._services.desk.run(caller, queue.claim, self._services.settings.max_tenant_busy_blocks)
@@ -96,10 +89,12 @@ class Monitor:
         await self._services.desk.run(caller, queue.commit_summary, block.id, turn.lease, through, summary, fault)
 
     async def _ask(self, caller: Caller, turn: Turn, prompt: Prompt, relay: Relay | None) -> Reply:
+        gateway, adapter = self._services.gateway, turn.block.config.adapter
+
         async def attempt() -> Reply:
-            route = await self.route(caller, turn.block.config.adapter)
+            route = await gateway.route(caller, PROVIDERS[adapter.provider], adapter.model, *adapter.access)
             try:
-                return await self._services.gateway.chat(route, prompt, relay.add if relay else None)
+                return await gateway.chat(route, prompt, relay.add if relay else None)
             except ProviderBusy as error:
                 if relay and relay.has_begun:
                     # Another try would show its watchers the start of the reply twice.

@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, UnsetType
 from serve_app.chat.exchange import Format, Outcome, respond
 from serve_app.chat.openai_requests import CompletionRequest, to_order
 from serve_app.chat.remembering import MemoryReport
-from serve_app.errors import NoCredentials, NotFound, RetentiveError
+from serve_app.errors import NotFound, RetentiveError
 from serve_app.gateway.openai_calls import OpenAiCall
 from serve_app.gateway.providers import PROVIDERS, Provider, provider_named
 from serve_app.http.bodies import json_response
@@ -85,9 +85,7 @@ class _Chunks(Format):
 
 def add_openai_routes(router: APIRouter, services: Services) -> None:
     async def usable_models(caller: Caller, provider: Provider) -> list[Model]:
-        try:
-            await services.gateway.target_of(caller, provider)
-        except NoCredentials:
+        if not await services.gateway.is_usable(caller, provider):
             return []
         return [Model(f"{provider.id}/{name}", provider.id) for name in await services.gateway.models(caller, provider)]
 

@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 ProviderId = Literal["bedrock", "openai", "google", "anthropic", "ollama", "vllm"]
-MAX_MODEL_CHARS = 2048
-"""A Bedrock model may be named by its ARN."""
+MAX_MODEL_CHARS = 512
+"""Room for a Bedrock ARN, within what Postgres can index."""
 
 
 class Provider(NamedTuple):

@@ -1,6 +1,7 @@
 """The gateway, as every route and feature that needs a model uses it."""
 
 import asyncio
+import os
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -22,6 +23,7 @@ from serve_app.settings import Settings
 from serve_app.tenants.schemas import Caller
 
 Shape = TypeVar("Shape")
+_AWS_HINTS = ("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_ROLE_ARN")
 
 
 class AdapterHosts(NamedTuple):
@@ -62,10 +64,25 @@ class Gateway:
     async def account_of(self, caller: Caller) -> Account:
         return await self._cache.ask(caller, read_account)
 
+    async def resolve(
+        self, caller: Caller, provider: Provider, given: Credentials = NONE, base_url: str | None = None
+    ) -> Target:
+        """It asks nobody. The AWS SDK's search for keys can reach the instance metadata address."""
+        return self._targets.resolve(await self.account_of(caller), provider, given, base_url)
+
+    async def is_usable(self, caller: Caller, provider: Provider) -> bool:
+        """As far as is known, with no key in the request."""
+        try:
+            target = await self.resolve(caller, provider)
+        except NoCredentials:
+            return False
+        has_aws_keys = target.credentials.access_key_id or self._aws_chain_has_keys or any(map(os.getenv, _AWS_HINTS))
+        return provider.id != "bedrock" or bool(has_aws_keys)
+
     async def target_of(
         self, caller: Caller, provider: Provider, given: Credentials = NONE, base_url: str | None = None
     ) -> Target:
-        target = self._targets.resolve(await self.account_of(caller), provider, given, base_url)
+        target = await self.resolve(caller, provider, given, base_url)
         if provider.id == "bedrock" and not (target.credentials.access_key_id or self._aws_chain_has_keys):
             self._aws_chain_has_keys = await self._providers.call(FindAwsCredentials(), bool)
             if not self._aws_chain_has_keys:

@@ -9,7 +9,7 @@ from msgspec import UNSET, Meta, Raw, Struct
 
 from serve_app.errors import InvalidRequest
 from serve_app.filters.analysis import tests_in
-from serve_app.filters.grammar import FLAGGED, Contains, During, Equals, Filter, Not, Present, View
+from serve_app.filters.grammar import CURRENT, FLAGGED, Contains, During, Equals, Filter, Not, Present, View
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
@@ -39,6 +39,7 @@ class ListRequest(Paged, kw_only=True):
     flagged: Annotated[bool | None, Meta(description="With negative feedback, or without.")] = None
     show_expired: bool | None = None
     include_merged: bool | None = None
+    latest_only: Annotated[bool | None, Meta(description="Leave out superseded facts.")] = None
     fields: Annotated[list[str], Meta(max_length=100)] | None = None
     output_format: str | None = None
     cursor: str | None = None
@@ -139,7 +140,7 @@ def add_finding_routes(router: APIRouter, services: Services) -> None:
 
 async def _selection(call: Call, options: ListRequest, services: Services) -> Selection:
     reach = await project_reach(call, options, services)
-    condition = condition_of(options, services.settings, *_narrowing(options))
+    condition = condition_of(options, services.settings, *_narrowing(options), *[CURRENT] * bool(options.latest_only))
     names_an_entity = condition and any(test.field in ENTITY_FIELDS for test, _ in tests_in(condition))
     if call.path.startswith("/v3/") and reach.user_id is None and not names_an_entity:
         raise InvalidRequest("`filters` must have at least one of `user_id`, `agent_id`, `app_id` and `run_id`.")

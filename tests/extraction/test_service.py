@@ -98,6 +98,7 @@ async def test_superseding_follows_the_latest_statement_and_deletion(api: Api, p
         (paris, berlin),
     ]
     assert ((await api.get(paris))["lifecycle_state"], await current()) == ("superseded", ["Berlin"])
+    assert await api.listed(latest_only=True, **ANA) == ["Lives in Berlin"]
     assert (await move("Paris"), await current()) == (paris, ["Paris"])
     rome = await move("Rome")
     await api.forget(memory_id=paris)
