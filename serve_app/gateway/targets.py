@@ -63,7 +63,8 @@ class Targets:
         url = _endpoint(provider, given) if len(given) <= MAX_URL_CHARS else None
         if url is None:
             raise InvalidRequest("`baseURL` must be an http or https URL, with no password, query or fragment.")
-        if url != configured and url not in (_endpoint(provider, each) for each in self._settings.allowed_base_urls):
+        listed = (each.rstrip("/") + path for each in self._settings.allowed_base_urls for path in ("", "/v1"))
+        if url != configured and url not in (_endpoint(provider, each) for each in listed):
             raise InvalidRequest(
                 "That `baseURL` is not allowed. The operator can list it in RETENTIVE_ALLOWED_BASE_URLS."
             )
@@ -94,7 +95,7 @@ def configured_url(provider: Provider) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _endpoint(provider: Provider, given: str) -> str | None:
-    """In one spelling, so that URLs can be compared. A bare host gets the path that the provider serves."""
+    """In one spelling, so that URLs can be compared. People give Ollama, vLLM and Anthropic as bare hosts too."""
     given = given.strip()
     try:
         parts = urlsplit(given if "://" in given or not provider.is_local else f"http://{given}")
@@ -104,7 +105,7 @@ def _endpoint(provider: Provider, given: str) -> str | None:
     is_plain = not (parts.query or parts.fragment or "@" in parts.netloc) and _PLAIN_PATH.fullmatch(parts.path)
     if parts.scheme not in ("http", "https") or not has_host or not is_plain:
         return None
-    path = parts.path.rstrip("/") or ("/v1beta/openai" if provider.id == "google" else "/v1")
+    path = parts.path.rstrip("/") or ("/v1" if provider.is_local or provider.id == "anthropic" else "")
     if provider.id == "anthropic" and path.endswith("/v1"):
         path += "/messages"
     return f"{parts.scheme}://{parts.netloc.lower()}{path}"

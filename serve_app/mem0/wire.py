@@ -7,12 +7,11 @@ from uuid import UUID
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from serve_app.http.call import Call
-from serve_app.kit.times import as_datetime
+from serve_app.kit.times import WEEKDAYS, as_datetime
 from serve_app.memories.records import Memory, Record, Traits
 from serve_app.memories.schemas import JsonObject
 
 EVENT_PREFIX = "evt_"
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class Turn(Struct, gc=False):
@@ -153,4 +152,4 @@ def _calendar(time: datetime) -> Calendar:
     _, week, weekday = time.isocalendar()
     day_of_year = time.toordinal() - date(time.year, 1, 1).toordinal() + 1
     clock = time.year, time.month, time.day, time.hour, time.minute
-    return Calendar(*clock, (time.month + 2) // 3, _WEEKDAYS[weekday - 1], day_of_year, week, weekday > 5)
+    return Calendar(*clock, (time.month + 2) // 3, WEEKDAYS[weekday - 1], day_of_year, week, weekday > 5)

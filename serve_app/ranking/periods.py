@@ -5,9 +5,10 @@ import re
 from datetime import date
 from typing import NamedTuple
 
+from serve_app.kit.times import WEEKDAYS
+
 MONTHS = ["january", "february", "march", "april", "may", "june", "july"]
 MONTHS += ["august", "september", "october", "november", "december"]
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 # In the northern hemisphere, by their first month.
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _COUNTS = {"a": 1, "an": 1, "couple": 2, "few": 3, "several": 4}
@@ -20,7 +21,7 @@ _STEPS = {"last": -1, "past": -1, "this": 0, "next": 1}
 
 _MONTH = "(?:{}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)".format("|".join(MONTHS))
 _DAY, _YEAR = r"(\d\d?)(?:st|nd|rd|th)?\b", r"((?:19|20)\d\d)\b"
-_UNITS = "|".join(["weekend", "week", "month", "year", *_WEEKDAYS, *MONTHS, *_SEASONS])
+_UNITS = "|".join(["weekend", "week", "month", "year", *WEEKDAYS, *MONTHS, *_SEASONS])
 _TIME_WORDS = frozenset({"ago", "last", "next", "this", "past", *_DAYS_AWAY, *MONTHS, *(name[:3] for name in MONTHS)})
 _FORMS = {
     "iso": re.compile(r"\b(\d{4})-(\d\d)-(\d\d)\b"),
@@ -86,8 +87,8 @@ def _stepped(step: int, unit: str, today: date) -> Days:
         return _months(today.year, today.month + step, 1)
     if unit == "year":
         return _months(today.year + step, 1, 12)
-    if unit in _WEEKDAYS:
-        options = [_day(monday + 7 * weeks + _WEEKDAYS.index(unit)) for weeks in (-1, 0, 1)]
+    if unit in WEEKDAYS:
+        options = [_day(monday + 7 * weeks + WEEKDAYS.index(unit)) for weeks in (-1, 0, 1)]
     else:
         options = [_named(unit, today.year + years) for years in (-2, -1, 0, 1)]
     if step < 0:
