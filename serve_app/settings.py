@@ -64,6 +64,7 @@ class Settings(BaseSettings):
     ingress_replicas: PositiveInt | None = None
     shard_ram_bytes: PositiveInt = 4 * GIB
     shard_gpu_bytes: PositiveInt = 4 * GIB
+    shard_code_bytes: PositiveInt = 2 * GIB
 
     rate_limit_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     max_tenant_requests: PositiveInt = 512
@@ -103,6 +104,7 @@ class Settings(BaseSettings):
     max_query_chars: PositiveInt = 32_000
     max_batch_memories: PositiveInt = 1_000
     max_batch_chars: PositiveInt = 4_000_000
+    max_code_file_bytes: PositiveInt = 2 * MIB
     max_metadata_bytes: PositiveInt = 64 * KIB
     max_nesting: Annotated[int, Field(gt=0, le=128)] = 32
     max_filter_bytes: PositiveInt = 4 * MIB

@@ -1,13 +1,15 @@
 """Decides where a shard's texts are encoded: short ones at once, the rest by Encoder replicas."""
 
 import asyncio
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import msgpack
 
+from serve_app.code.outline import Outline
+from serve_app.code.schemas import SourceFile
 from serve_app.crypto.sealing import Sealer
 from serve_app.encoding.encoder import TextEncoder
+from serve_app.encoding.parcels import parcels_of
 from serve_app.encoding.service import BulkEncoder
 from serve_app.encoding.vectors import EncodedQuery, Passages
 from serve_app.kit.batching import Batcher
@@ -32,6 +34,8 @@ class EncodingDispatcher:
         self._remote = remote
         self._transit = transit
         self._sizes = _SIZES[local.model.device]
+        self.dimension = local.model.manifest.dimension
+        self.parcel_bytes = self._sizes.parcel_bytes
         self._queries: Batcher[None, str, EncodedQuery] = Batcher(self._run_queries, self._sizes.local_batch)
         self._documents: Batcher[None, str, Passages] = Batcher(self._run_documents, self._sizes.local_batch)
 
@@ -51,8 +55,12 @@ class EncodingDispatcher:
                 reply = await self._remote.encode(self.encoder_id, self._transit.seal(msgpack.encode(parcel), "texts"))
             return list(map(Passages.from_bytes, msgpack.decode(self._transit.open(reply, "vectors"))))
 
-        parcels = await asyncio.gather(*map(send, _parcels(texts, self._sizes.parcel_bytes)))
-        return [passages for parcel in parcels for passages in parcel]
+        parcels = parcels_of(texts, lambda text: len(text.encode()), self.parcel_bytes)
+        return [passages for parcel in await asyncio.gather(*map(send, parcels)) for passages in parcel]
+
+    async def outlines(self, files: list[SourceFile], salt: bytes) -> list[Outline]:
+        reply = await self._remote.outline(self._transit.seal(msgpack.encode((files, salt)), "files"))
+        return msgpack.decode(self._transit.open(reply, "outlines"), type=list[Outline])
 
     # These run on the event loop: a hop to a thread and back would cost more than a GPU run.
     async def _run_queries(self, _: None, texts: list[str]) -> list[EncodedQuery]:
@@ -60,15 +68,3 @@ class EncodingDispatcher:
 
     async def _run_documents(self, _: None, texts: list[str]) -> list[Passages]:
         return self._local.documents(texts)
-
-
-def _parcels(texts: list[str], parcel_bytes: int) -> Iterator[list[str]]:
-    parcel, size = [], 0
-    for text in texts:
-        parcel.append(text)
-        size += len(text.encode())
-        if size >= parcel_bytes:
-            yield parcel
-            parcel, size = [], 0
-    if parcel:
-        yield parcel

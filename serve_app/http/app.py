@@ -18,6 +18,8 @@ from serve_app.chat.account_endpoints import add_gateway_account_routes
 from serve_app.chat.discovery import add_discovery_routes
 from serve_app.chat.native import add_chat_routes
 from serve_app.chat.openai_endpoints import add_openai_routes
+from serve_app.code.endpoints import add_code_routes
+from serve_app.code.service import CodeService
 from serve_app.crypto.vault import Vault
 from serve_app.entities.endpoints import add_entity_routes
 from serve_app.exports.endpoints import add_export_routes
@@ -67,6 +69,7 @@ _ROUTES = [
     ("Mem0: memories", add_editing_routes),
     ("Mem0: memories", add_deleting_routes),
     ("Mem0: account", add_account_routes),
+    ("Code", add_code_routes),
     ("Entities", add_entity_routes),
     ("Events", add_event_routes),
     ("Import and export", add_import_routes),
@@ -98,7 +101,8 @@ def build_app(
     gateway = Gateway(settings, Targets(settings, vault), answers, Meter(desk), adapters, links)
     distiller = Distiller(gateway, projects, memories, reader, settings.extraction_chars)
     extractor = Extractor(settings, distiller, memories, projects, desk, metadata)
-    services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor)
+    code = CodeService(settings, shards, projects)
+    services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor, code)
     channel, plugins = Channel(settings, vault.transit), plugins_of(settings, embedded)
     monitor, hub = Monitor(services, channel, metadata), Hub(settings, channel, authenticator, view)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from serve_app.code.service import CodeService
 from serve_app.extraction.service import Extractor
 from serve_app.gateway.service import Gateway
 from serve_app.governance.directory import ProjectDirectory
@@ -22,3 +23,4 @@ class Services:
     authenticator: Authenticator
     gateway: Gateway
     extractor: Extractor
+    code: CodeService

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from random import randrange
 from typing import TypeVar
 
+from serve_app.code.messages import CodeRequest
 from serve_app.errors import TryAgain
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import ShardAddress
@@ -43,7 +44,7 @@ class ShardRouter:
     def count_owners(self, banks: list[BankRef]) -> int:
         return len(set(map(self._view.owners.get, {ref.partition for ref in banks})))
 
-    async def call(self, partition: int, request: Request, reply_type: type[Reply]) -> Reply:
+    async def call(self, partition: int, request: Request | CodeRequest, reply_type: type[Reply]) -> Reply:
         return await self.persist(lambda: self._send(self.owner_of(partition), request, reply_type))
 
     async def ask_any(self, request: StoreRequest | Prepare, reply_type: type[Reply]) -> Reply:
@@ -75,7 +76,7 @@ class ShardRouter:
         await self.persist(attempt)
         return replies
 
-    async def _send(self, shard: ShardAddress, request: Request, reply_type: type[Reply]) -> Reply:
+    async def _send(self, shard: ShardAddress, request: Request | CodeRequest, reply_type: type[Reply]) -> Reply:
         try:
             return await (await self.links.to(shard)).call(request, reply_type)
         except LinkLost:

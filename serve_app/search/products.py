@@ -34,7 +34,7 @@ def scan_in_background(blocks: list[Block], query: Floats) -> "asyncio.Future[Pa
             arguments = np.array(addresses), np.array(counts), query
         finally:
             started.set()
-        return _scan(*arguments)
+        return scan_blocks(*arguments)
 
     cosines = asyncio.get_running_loop().run_in_executor(_background, scan)
     # The thread needs the GIL to begin, and would otherwise get it only after 5 ms.
@@ -65,7 +65,8 @@ def _pointer_to(_: Any, address: Any) -> Any:
 
 
 @compiled(reads("int64"), reads("int64"), reads("float32"), nogil=True)
-def _scan(addresses: Rows, counts: Rows, query: Floats) -> Packed:
+def scan_blocks(addresses: Rows, counts: Rows, query: Floats) -> Packed:
+    """The caller keeps the arrays at `addresses` alive."""
     cosines, place = np.empty(counts.sum(), np.int16), 0
     for block in range(len(addresses)):
         matrix = carray(_pointer_to(addresses[block]), (counts[block], len(query)))

@@ -11,11 +11,11 @@ from serve_app.search.census import Census
 from serve_app.shard.changes import Cause, Change, Taxonomy
 
 
-class _Message(Struct, frozen=True, tag=True, array_like=True):
+class Message(Struct, frozen=True, tag=True, array_like=True):
     pass
 
 
-class Read(_Message, frozen=True):
+class Read(Message, frozen=True):
     """Changes nothing, so it may be sent again."""
 
 
@@ -75,7 +75,7 @@ class Newest(Read, frozen=True):
     before: Position | None
 
 
-class Write(_Message, frozen=True):
+class Write(Message, frozen=True):
     """Make all the changes or none. Answered with a `Done` for each, which has its memory if `echo` is set."""
 
     changes: list[Change]
@@ -85,7 +85,7 @@ class Write(_Message, frozen=True):
     echo: bool = False
 
 
-class Purge(_Message, frozen=True):
+class Purge(Message, frozen=True):
     """Empty these users' banks without loading them. Answered with the number of memories that they held."""
 
     reach: Reach
@@ -95,7 +95,7 @@ class Purge(_Message, frozen=True):
     """History and the banks' keys go too."""
 
 
-class Sweep(_Message, frozen=True):
+class Sweep(Message, frozen=True):
     """Remove what is in the view. Answered with the number of memories that that was."""
 
     banks: list[BankRef]
@@ -104,7 +104,7 @@ class Sweep(_Message, frozen=True):
     traceless: bool
 
 
-class Consolidate(_Message, frozen=True):
+class Consolidate(Message, frozen=True):
     """Answered with how many memories were merged away, and how many remain."""
 
     banks: list[BankRef]
@@ -113,20 +113,20 @@ class Consolidate(_Message, frozen=True):
     cause: Cause
 
 
-class Stage(_Message, frozen=True):
+class Stage(Message, frozen=True):
     """First step of a write over several shards: encode, but lock nothing."""
 
     transaction: str
     write: Write
 
 
-class Hold(_Message, frozen=True):
+class Hold(Message, frozen=True):
     """Second step: lock the banks. Answered with what will have been done, and the rows to commit."""
 
     transaction: str
 
 
-class Finish(_Message, frozen=True):
+class Finish(Message, frozen=True):
     """Last step. `committed` is `None` if the coordinator does not know."""
 
     transaction: str

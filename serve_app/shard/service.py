@@ -5,6 +5,11 @@ import asyncio
 import msgspec
 
 from serve_app.archive.service import Archive
+from serve_app.code.host import CodeHost
+from serve_app.code.keeper import RepoKeeper
+from serve_app.code.messages import CodeRequest
+from serve_app.code.repository import CodeRepository
+from serve_app.code.shelf import Shelf
 from serve_app.crypto.vault import Vault
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.encoding.encoder import TextEncoder
@@ -41,7 +46,7 @@ from serve_app.shard.writer import Writer
 from serve_app.storage.database import Database
 
 DRAIN_TIMEOUT_S = 2.0
-_decode_request = msgspec.json.Decoder(Request).decode
+_decode_request = msgspec.json.Decoder(Request | CodeRequest).decode
 
 
 class ShardService:
@@ -52,7 +57,10 @@ class ShardService:
         dispatcher = EncodingDispatcher(encoder, bulk_encoder, vault.transit)
         self.leases = LeaseKeeper(self._database.conninfo)
         self.cache = BankCache(settings, BankLoader(repository, vault, encoder.model), self.leases, repository)
-        self._writer = Writer(self.cache, repository, self.leases, vault, dispatcher.encoder_id)
+        self.shelf = Shelf(settings.shard_code_bytes, self.leases)
+        self._writer = Writer(self.cache, repository, self.leases, vault, dispatcher.encoder_id, self.shelf.forget)
+        keeper = RepoKeeper(self.shelf, CodeRepository(self._database), self._writer, vault, dispatcher)
+        self._code = CodeHost(self.shelf, keeper, dispatcher)
         self._stager = Stager(self.cache, dispatcher, vault)
         self._searcher = Searcher(self.cache, dispatcher)
         self._sweeper = Sweeper(self.cache, self._writer)
@@ -76,10 +84,12 @@ class ShardService:
         while self._requests_in_hand and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.02)
         self._link.stop()
+        self._code.stop()
         await self._database.close()
 
     def _leases_changed(self) -> None:
         self.cache.discard_unleased()
+        self.shelf.discard_unleased()
         self._reencoder.wake()
 
     async def _handle(self, body: bytearray, hangup: Hangup) -> object:
@@ -89,7 +99,7 @@ class ShardService:
         finally:
             self._requests_in_hand -= 1
 
-    async def _answer(self, request: Request, hangup: Hangup) -> object:
+    async def _answer(self, request: Request | CodeRequest, hangup: Hangup) -> object:
         match request:
             case Search():
                 return await self._searcher.search(request)
@@ -116,6 +126,8 @@ class ShardService:
                 await self._participant.stage(transaction, write, hangup)
             case Finish(transaction, committed):
                 await self._participant.finish(transaction, committed)
+            case _ if isinstance(request, CodeRequest):
+                return await self._code.answer(request)
             case _:
                 return await self._archive.answer(request)
         return None

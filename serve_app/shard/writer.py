@@ -13,11 +13,12 @@ from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
 from serve_app.memories.records import Scope, partition_of
 from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange
+from serve_app.memories.rows import BankChange, StoredBank
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
 from serve_app.shard.changes import Done
 from serve_app.shard.draft import Draft
+from serve_app.shard.envelope import Envelope
 from serve_app.shard.identity import bank_id_of
 from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.messages import Purge
@@ -44,7 +45,10 @@ class Writer:
         leases: LeaseKeeper,
         vault: Vault,
         encoder_id: str,
+        on_erasure: Callable[[set[Scope]], None],
     ) -> None:
+        """`on_erasure` is told of banks that are gone, or may be, with all that hangs from them."""
+        self._on_erasure = on_erasure
         self._cache = cache
         self._repository = repository
         self._leases = leases
@@ -65,6 +69,22 @@ class Writer:
         if isinstance(outcome, RetentiveError):
             raise outcome
         return outcome
+
+    async def stored_bank(self, scope: Scope, *, create: bool) -> StoredBank:
+        """For what is sealed under a bank's key and erased with it, without loading its memories."""
+        bank_id = bank_id_of(self._vault, scope)
+        async with self._hold([scope]):
+            await self._cache.resolve_doubt(scope)
+            stored = await self._repository.read_bank(scope.tenant_id, bank_id)
+            if create and not stored.version:
+                change = BankChange.of(bank_id, scope, self._leases.epoch_of(scope.partition), 0, now_us())
+                tenant = self._vault.tenant_sealer(scope.tenant_id, stored.wrapped_tenant_key)
+                change.wrapped_key = stored.wrapped_key = Envelope(tenant, bank_id, None).wrapped_key
+                change.encoder = self._encoder_id
+                await self._commit([change], self._repository.commit([change]))
+                # An empty copy in memory has made up another key.
+                self._cache.discard(scope)
+        return stored
 
     async def purge(self, request: Purge) -> int:
         started_at, erased = time.perf_counter(), 0
@@ -89,7 +109,11 @@ class Writer:
                 changes.append(change)
             if changes:
                 changes[0].events = [event_row(request.cause, changes[0], [], started_at)]
-                await self._commit(changes, self._repository.commit(changes))
+                try:
+                    await self._commit(changes, self._repository.commit(changes))
+                finally:
+                    if request.traceless:
+                        self._on_erasure(set(scopes))
             for scope in scopes:
                 self._cache.discard(scope)
         return -sum(change.growth for change in changes)

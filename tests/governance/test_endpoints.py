@@ -112,9 +112,9 @@ async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dic
     memory_id = await api.add("ana's", user_id="ana")
     viewer, member = await api.new_key(role="VIEWER"), await api.new_key(role="MEMBER")
     tied = await api.new_key(role="ADMIN", user_id="bob")
-    item = {"memory_id": memory_id, "text": "x", "memory": "x", "user_id": "ana"}
+    item = {"memory_id": memory_id, "text": "x", "memory": "x", "user_id": "ana", "repo": "r", "files": []}
     parts = {**shop["ids"], "memory_id": memory_id, "type": "user", "name": "ana", "key_id": "k", "webhook_id": "w"}
-    reads = ("/query", "/search", "/v2/memories", "/v3/memories", "/exports", "/exports/get")
+    reads = ("/query", "/search", "/v2/memories", "/v3/memories", "/exports", "/exports/get", "/localize")
 
     for path, operations in api.app.openapi()["paths"].items():
         for method in map(str.upper, operations):
@@ -123,6 +123,7 @@ async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dic
                 + "/"
                 + "?user_id=ana" * (method == "DELETE" and "forget" in path)
             )
+            url += "?user_id=ana&repo=r" * (method == "DELETE" and "/code/" in path)
             body = (
                 {"memories": [item]}
                 if "batch" in path or "import" in path
