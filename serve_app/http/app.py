@@ -12,6 +12,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.routing import BaseRoute
 
+from serve_app.agents.endpoints import mcp_routes
 from serve_app.blocks.endpoints import add_block_routes
 from serve_app.blocks.monitor import Monitor
 from serve_app.chat.account_endpoints import add_gateway_account_routes
@@ -137,6 +138,7 @@ def build_app(
         router = APIRouter(tags=[tag], generate_unique_id_function=_operation_id)
         add_routes(router, services)
         routes += router.routes
+    routes += mcp_routes(services, vault, routes)
     app.router.routes[:0] = routes
     host = PluginHost(plugins, services, [getattr(route, "path", "") for route in app.router.routes])
     if plugins.routers:

@@ -4,12 +4,14 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from serve_app.agents.faults import MCP_PATH, rpc_refusal
 from serve_app.errors import Overloaded, RetentiveError, Unauthorized
 
-Dialect = Literal["native", "mem0", "gateway", "openai"]
+Dialect = Literal["native", "mem0", "gateway", "openai", "mcp"]
 _PREFIXES: tuple[tuple[Dialect, tuple[str, ...]], ...] = (
     ("native", ("/v1/blink/", "/health/")),
     ("openai", ("/v1/chat/completions/", "/v1/models/")),
+    ("mcp", (f"{MCP_PATH}/",)),
     ("mem0", ("/api/v1/",)),
     ("gateway", ("/v1/chat/", "/v1/adapters/", "/v1/health/", "/api/")),
 )
@@ -47,12 +49,14 @@ def dialect_of(path: str) -> Dialect:
     return "mem0"
 
 
-def error_body(error: RetentiveError, dialect: Dialect) -> ErrorBody | GatewayError | OpenAiError:
+def error_body(error: RetentiveError, dialect: Dialect) -> object:
     match dialect:
         case "native":
             return ErrorBody(error.detail)
         case "mem0":
             return ErrorBody(error.detail, error.detail)
+        case "mcp":
+            return rpc_refusal(error.status, error.detail)
         case "gateway":
             text = "Unauthorized" if isinstance(error, Unauthorized) else error.detail
             return GatewayError(text, error.status, error.code)
