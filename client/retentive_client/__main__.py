@@ -1,0 +1,3 @@
+from retentive_client.cli import main
+
+main()
