@@ -1,12 +1,13 @@
 """The routes that list entities, and erase one."""
 
 from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from serve_app.entities.repository import TYPES, StoredEntity, list_entities
+from serve_app.entities.repository import ORDERS, TYPES, EntityQuery, StoredEntity, list_entities
 from serve_app.errors import InvalidRequest
 from serve_app.filters.grammar import Equals, View
 from serve_app.http.bodies import json_response
@@ -25,6 +26,8 @@ from serve_app.memories.values import choose
 
 class EntityOptions(Paged):
     type: str | None = None
+    search: Annotated[str, Meta(max_length=256, pattern=r"^[^\x00]*$")] = ""
+    order: str | None = None
 
 
 class Entity(Struct):
@@ -45,9 +48,10 @@ def add_entity_routes(router: APIRouter, services: Services) -> None:
         options = from_query(call, EntityOptions)
         only_type = choose("type", options.type, TYPES) if options.type else None
         paging = Paging.of(options, services.settings) if options.asks_for_a_page() else None
-        part = slice(paging.offset, paging.offset + paging.size) if paging else slice(None)
+        part = (paging.offset, paging.size) if paging else (0, None)
+        query = EntityQuery(only_type, options.search.strip(), choose("order", options.order, ORDERS), *part)
         reach = await account_reach(call, options, services)
-        totals, found = await services.desk.run(call.caller, list_entities, reach, only_type, part)
+        totals, found = await services.desk.run(call.caller, list_entities, reach, query)
         count, results = totals[only_type] if only_type else sum(totals.values()), list(map(_entity, found))
         body = paging.body(request, count, results) if paging else PageBody(count, None, None, results)
         return json_response(asdict(body) | {f"total_{kind}s": total for kind, total in totals.items()})
@@ -66,7 +70,9 @@ def add_entity_routes(router: APIRouter, services: Services) -> None:
         message = f"Entity {kind}:{name} and {count} memories deleted successfully!"
         return json_response(Erasure(message, event_name(event_id), count))
 
-    listing = documented(PageBody[Entity], parameters=("org_id", "project_id", "type", "page", "page_size"))
+    listing = documented(
+        PageBody[Entity], parameters=("org_id", "project_id", "type", "search", "order", "page", "page_size")
+    )
     for path in ("/v1/entities", "/v1/users"):
         router.get(path, **listing)(entities)
     for version in ("v1", "v2"):

@@ -22,6 +22,11 @@ from serve_app.memories.records import Reach
 
 LISTED_RESULTS = 10
 """Of each event in a list."""
+_PARAMETERS = ("page", "page_size", "org_id", "project_id", "user_id", "count_all")
+
+
+class EventOptions(Paged):
+    count_all: bool = True
 
 
 class Event(Struct):
@@ -47,14 +52,14 @@ def add_event_routes(router: APIRouter, services: Services) -> None:
         texts = {record.memory.id: record.memory.text for record in records}
         return [_event(event, texts) for event in events]
 
-    @router.get("/v1/events", **documented(PageBody[Event], parameters=("page", "page_size", "org_id", "project_id")))
+    @router.get("/v1/events", **documented(PageBody[Event], parameters=_PARAMETERS))
     async def events(request: Request) -> Response:
-        """Newest first."""
+        """Newest first. With `count_all=false`, `count` stops one past the page, and a long ledger costs no more."""
         call = call_of(request)
-        options = from_query(call, Paged)
+        options = from_query(call, EventOptions)
         reach, paging = await account_reach(call, options, services), Paging.of(options, services.settings)
         total, page = await services.desk.run(
-            call.caller, list_events, reach, paging.offset, paging.size, LISTED_RESULTS
+            call.caller, list_events, reach, paging.offset, paging.size, LISTED_RESULTS, options.count_all
         )
         return json_response(paging.body(request, total, await shown(reach, page)))
 

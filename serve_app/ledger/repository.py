@@ -57,10 +57,11 @@ def record_event(transaction: Transaction, cause: Cause, latency_ms: float, erro
 
 
 def list_events(
-    transaction: Transaction, reach: Reach, offset: int, limit: int, most_ids: int
+    transaction: Transaction, reach: Reach, offset: int, limit: int, most_ids: int, count_all: bool
 ) -> tuple[int, list[StoredEvent]]:
-    """How many there are, and one page of them, newest first."""
-    [(total,)] = transaction.sql(f"SELECT count(*) {_within(reach)}", **asdict(reach))
+    """How many there are, and one page of them, newest first. The count may stop just past the page."""
+    count = f"SELECT count(*) FROM (SELECT {_within(reach)} LIMIT %(most)s::bigint) counted"
+    [(total,)] = transaction.sql(count, most=None if count_all else offset + limit + 1, **asdict(reach))
     page = f"SELECT {_COLUMNS} {_within(reach)} ORDER BY e.created_us DESC, e.id OFFSET %(offset)s LIMIT %(limit)s"
     rows = transaction.sql(page, offset=offset, limit=limit, most_ids=most_ids, **asdict(reach))
     return total, list(map(StoredEvent._make, rows))

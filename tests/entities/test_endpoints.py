@@ -44,3 +44,14 @@ async def test_erasure_leaves_no_row_that_names_the_entity(api: Api, cluster: Cl
     for (table,) in cluster.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
         assert not cluster.sql(f"SELECT 1 FROM {table} t WHERE t::text ~ 'zanzibar|quokka'"), table
     assert "zanzibar" not in str(await api.call("GET", "/v1/events/"))
+
+
+async def test_entities_are_searched_by_name_and_ordered(api: Api) -> None:
+    for number, user in enumerate(["Ana", "hannah", "hannah", "100%", "dan"]):
+        await api.ingest(f"note {number}", user, agent_id="planner")
+
+    assert list(await api.entities("search=AN&type=user&order=memories")) == ["user:hannah", "user:Ana", "user:dan"]
+    assert list(await api.entities("type=user&order=updated&page=2&page_size=2")) == ["user:hannah", "user:Ana"]
+    assert list(await api.entities("search=%25")) == ["user:100%"]
+    page = await api.call("GET", "/v1/entities/?search=ann&page=9")
+    assert (page["count"], page["total_users"], page["total_agents"], page["results"]) == (2, 1, 1, [])

@@ -24,3 +24,11 @@ async def test_events_come_newest_first_and_within_the_keys_ties(api: Api, clust
         await cluster.api("globex"),
     ]
     assert [await stranger.status("GET", path) for stranger in strangers] == [404] * 3
+
+
+async def test_the_count_may_stop_one_past_the_page(api: Api) -> None:
+    for number in range(4):
+        await api.ingest(f"note {number}")
+    pages = [await api.call("GET", f"/v1/events/?count_all=false&page_size=2&page={page}") for page in (1, 2)]
+
+    assert [(page["count"], bool(page["next"])) for page in pages] == [(3, True), (4, False)]
