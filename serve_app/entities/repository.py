@@ -13,6 +13,7 @@ TYPES = ("user", "agent", "app", "run")
 _ORDERS = {"name": "place", "memories": "memories DESC, place", "updated": "updated_us DESC, place"}
 ORDERS = tuple(_ORDERS)
 # One row for each type's total, which has no name, and then the page. Only those leave Postgres.
+# OFFSET 0 looks tallies up by their key: before a bulk import has been analysed, a join would be quadratic.
 _ENTITIES = """
 WITH reached AS (SELECT b.id, b.user_id, b.size, b.created_us, b.version FROM {banks} AND b.size > 0 AND {in_reach}),
 found AS (
@@ -21,7 +22,7 @@ found AS (
     FROM (
         SELECT 'user' AS type, user_id AS name, size, created_us, version AS updated_us FROM reached WHERE user_id <> ''
         UNION ALL SELECT left(t.field, -3), t.name, t.size, t.created_us, t.updated_us
-        FROM reached JOIN tallies t ON t.bank_id = reached.id AND t.tenant_id = %(tenant_id)s
+        FROM reached, LATERAL (SELECT * FROM tallies WHERE bank_id = reached.id AND name <> '' OFFSET 0) t
     ) counted WHERE %(containing)s = '' OR strpos(lower(name), lower(%(containing)s)) > 0 GROUP BY type, name
 )
 SELECT type, NULL, count(*), 0, 0 FROM found GROUP BY type UNION ALL (

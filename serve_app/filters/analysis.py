@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from serve_app.filters.grammar import (
     ALWAYS,
+    FLAGGED,
     INFERRED,
     NEVER,
     AllOf,
@@ -17,7 +18,7 @@ from serve_app.filters.grammar import (
     Not,
     Present,
 )
-from serve_app.memories.records import ENTITY_FIELDS, TAG_FIELDS
+from serve_app.memories.records import ENTITY_FIELDS, RATED, TAG_FIELDS
 
 Test = Present | Equals | HasMember | Contains | Compares | During
 EVERY_ENTITY = [Present(field) for field in ENTITY_FIELDS]
@@ -72,6 +73,8 @@ def required_tags(condition: Filter) -> list[tuple[str, str]] | None:
     match condition:
         case Equals(field, values) if field in TAG_FIELDS:
             return [(field, value) for value in values]
+        case Present(field) if field == FLAGGED:
+            return [RATED]
         case AllOf(parts):
             return min([tags for tags in map(required_tags, parts) if tags is not None], key=len, default=None)
         case AnyOf(parts):

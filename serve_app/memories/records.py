@@ -14,6 +14,8 @@ NO_USER = ""
 PARTITIONS = 256
 """Part of the stored format: each bank's row records its partition."""
 TAG_FIELDS = ("agent_id", "app_id", "run_id")
+RATED = ("feedback", "")
+"""Tallied like a tag, for feedback of any kind, so that a list of the flagged loads only the banks with some."""
 ENTITY_FIELDS = ("user_id", *TAG_FIELDS)
 
 Kind = Literal["memory", "code", "decision", "fact"]

@@ -26,12 +26,15 @@ from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.store import POOLED_CONNECTIONS, open_store
 from serve_app.tenants.schemas import Caller, Role
 from serve_app.webhooks.courier import RETRY_DAYS, Courier
+from serve_app.webhooks.deliveries import DELIVERY_DAYS
 
 PRUNE_INTERVAL_S = 3600
 _PRUNING = {
     "DELETE FROM events WHERE tenant_id = ANY (ARRAY(SELECT id FROM tenants)) AND created_us < %s": LEDGER_DAYS,
     "DELETE FROM exports WHERE created_us < %s": EXPORT_DAYS,
     "DELETE FROM outbox WHERE created_us < %s": RETRY_DAYS,
+    "DELETE FROM deliveries WHERE created_us < %s": DELIVERY_DAYS,
+    "DELETE FROM traffic WHERE expires_us < %s": 0,
 }
 
 _PULSE = """

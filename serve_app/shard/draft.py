@@ -8,7 +8,7 @@ from serve_app.filters.fields import references_of
 from serve_app.filters.grammar import REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
-from serve_app.memories.records import PLAIN, TAG_FIELDS, Memory
+from serve_app.memories.records import PLAIN, RATED, TAG_FIELDS, Memory
 from serve_app.memories.rows import BankChange, ChangeType, EventRow, HistoryRow, TallyRow
 from serve_app.shard import rules
 from serve_app.shard.bank import Bank
@@ -179,3 +179,5 @@ def _count_tags(tallies: Counter[tuple[str, str]], memory: Memory, growth: int) 
     for field, name in zip(TAG_FIELDS, memory.tags, strict=True):
         if name:
             tallies[field, name] += growth
+    if memory.traits.feedback:
+        tallies[RATED] += growth

@@ -126,6 +126,36 @@ class OutboxRow(SQLModel, table=True):
     attempts: int
 
 
+class DeliveryRow(SQLModel, table=True):
+    """The last try of an outbox row, under that row's id."""
+
+    __tablename__ = "deliveries"
+    webhook_id: str = Field(primary_key=True)
+    id: int = _bigint(primary_key=True)
+    event: str
+    memory_id: str
+    status: str
+    attempts: int
+    fault: str | None
+    latency_ms: float
+    created_us: int = _bigint(index=True)
+    tried_us: int = _bigint()
+
+
+class TrafficRow(SQLModel, table=True):
+    """A tenant's requests of one kind, in one step of time."""
+
+    __tablename__ = "traffic"
+    tenant_id: int = _bigint(foreign_key="tenants.id", ondelete="CASCADE", primary_key=True)
+    step_s: int = Field(primary_key=True)
+    start_us: int = _bigint(primary_key=True)
+    kind: str = Field(primary_key=True)
+    refused: int = _bigint()
+    failed: int = _bigint()
+    latencies: list[int] = Field(sa_column=Column(ARRAY(BigInteger), nullable=False))
+    expires_us: int = _bigint(index=True)
+
+
 class ExportRow(TenantRecord, table=True):
     """A filter and a time. The memories are read when it is fetched."""
 

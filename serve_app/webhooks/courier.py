@@ -21,8 +21,9 @@ from serve_app.kit.times import DAY_US, as_datetime, now_us
 from serve_app.memories.records import Reach
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
+from serve_app.webhooks.deliveries import event_type_of, message_id_of
 from serve_app.webhooks.guard import AddressGuard
-from serve_app.webhooks.outbox import Delivery, Outbox
+from serve_app.webhooks.outbox import Delivery, Outbox, Try
 from serve_app.webhooks.repository import context_of
 from serve_app.webhooks.schemas import Receiver
 
@@ -64,36 +65,36 @@ class Courier:
             by_memory = defaultdict(list)
             for delivery in deliveries:
                 by_memory[delivery.memory_id].append(delivery)
-            settled = [
-                each for chain in await asyncio.gather(*map(self._in_order, by_memory.values())) for each in chain
-            ]
-            if not settled:
+            tries = [each for chain in await asyncio.gather(*map(self._in_order, by_memory.values())) for each in chain]
+            await self._outbox.settle(tries)
+            if all(each.status == "RETRYING" for each in tries):
                 await asyncio.sleep(FIRST_RETRY_S)
                 return
-            await self._outbox.remove(settled)
             at_once = min(2 * at_once, MAX_AT_ONCE)
 
-    async def _in_order(self, deliveries: list[Delivery]) -> list[Delivery]:
-        """Returns those that have arrived or been given up."""
-        settled = []
-        for delivery in deliveries:
-            fault = await self._send(delivery)
-            if fault and delivery.attempts == 1:
-                logger.warning("Webhook %s failed (%s), and will be tried again.", delivery.webhook_id, fault)
-            if fault is None or now_us() - delivery.created_us > RETRY_DAYS * DAY_US:
-                settled.append(delivery)
-            else:
-                await self._outbox.postpone(delivery, min(FIRST_RETRY_S << delivery.attempts - 1, MAX_RETRY_S))
-        return settled
+    async def _in_order(self, deliveries: list[Delivery]) -> list[Try]:
+        return [await self._try(delivery) for delivery in deliveries]
+
+    async def _try(self, delivery: Delivery) -> Try:
+        started_at = time.perf_counter()
+        fault = await self._send(delivery)
+        if fault and delivery.attempts == 1:
+            logger.warning("Webhook %s failed (%s), and will be tried again.", delivery.webhook_id, fault)
+        is_too_old = now_us() - delivery.created_us > RETRY_DAYS * DAY_US
+        return Try(
+            delivery.id,
+            "DELIVERED" if fault is None else "FAILED" if is_too_old else "RETRYING",
+            fault,
+            (time.perf_counter() - started_at) * 1000,
+            min(FIRST_RETRY_S << delivery.attempts - 1, MAX_RETRY_S) * 1_000_000,
+        )
 
     async def _send(self, delivery: Delivery) -> str | None:
         """Returns what went wrong, without the URL, which may hold a secret."""
         tenant = await self._archive.tenant_sealer(delivery.tenant_id)
         opened = tenant.open(delivery.sealed_receiver, context_of(delivery.webhook_id))
         receiver, body = msgspec.json.decode(opened, type=Receiver), await self._body(delivery)
-        message_id = (
-            "msg_" + self._vault.digest(b"delivery", f"{delivery.webhook_id}:{delivery.id}".encode())[:16].hex()
-        )
+        message_id = message_id_of(self._vault, delivery.webhook_id, delivery.id)
         sent_at = str(int(time.time()))
         signature = hmac.digest(receiver.secret, f"{message_id}.{sent_at}.".encode() + body, "sha256")
         headers = {
@@ -129,7 +130,7 @@ class Courier:
             "app_id": delivery.app_id,
             "run_id": delivery.run_id,
         }
-        kind, happened_at = f"memory_{delivery.event.lower()}", as_datetime(delivery.created_us)
+        kind, happened_at = event_type_of(delivery.event), as_datetime(delivery.created_us)
         return msgspec.json.encode({"type": kind, "timestamp": happened_at, "event_details": details})
 
     def _session(self, secure: bool) -> aiohttp.ClientSession:

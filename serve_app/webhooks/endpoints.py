@@ -10,8 +10,9 @@ from serve_app.http.services import Services
 from serve_app.mem0.options import CLIENT_EXTRAS
 from serve_app.memories.records import DEFAULT_PROJECT, Reach
 from serve_app.webhooks import repository
+from serve_app.webhooks.deliveries import list_deliveries
 from serve_app.webhooks.guard import checked_url
-from serve_app.webhooks.schemas import Webhook, WebhookFields
+from serve_app.webhooks.schemas import Deliveries, Webhook, WebhookFields
 
 _ROOT = "/api/v1/webhooks"
 
@@ -58,6 +59,11 @@ def add_webhook_routes(router: APIRouter, services: Services) -> None:
         call.delete_parameters((), CLIENT_EXTRAS)
         await run(call.caller, repository.delete_webhook, path_part(request, "webhook_id"))
         return json_response(Message("Webhook deleted successfully"))
+
+    @router.get(_ROOT + "/webhooks/{webhook_id}/deliveries", **documented(Deliveries))
+    async def deliveries(request: Request) -> Response:
+        """How many are waiting, and the latest that were tried, newest first."""
+        return json_response(await run(call_of(request).caller, list_deliveries, path_part(request, "webhook_id")))
 
     for path in (_ROOT + "/projects/{project_id}/webhooks", _ROOT + "/projects/{project_id}"):
         router.post(path, **documented(Webhook, WebhookFields))(create_webhook)

@@ -1,6 +1,8 @@
 """The SQL on deliveries that are waiting. Any Metadata replica may claim one, for a while."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import msgspec
 
 from serve_app.storage.database import Database
 
@@ -21,6 +23,30 @@ FROM webhooks w WHERE w.id = %(webhook_id)s AND w.is_active AND o.id = ANY (ARRA
 RETURNING o.id, o.event, o.memory_id, w.tenant_id, o.org_id, w.project_id, o.user_id, o.agent_id, o.app_id, o.run_id,
     o.created_us, o.attempts, w.id, w.sealed_content
 """
+_SETTLE = """
+WITH tried AS (
+    SELECT * FROM jsonb_to_recordset(%(tries)s::jsonb)
+        AS t(id bigint, status varchar, fault varchar, latency_ms float8, wait_us bigint)
+), removed AS (
+    DELETE FROM outbox WHERE id = ANY (ARRAY(SELECT id FROM tried WHERE status <> 'RETRYING')) RETURNING *
+), postponed AS (
+    UPDATE outbox o SET due_us = clock_us() + (SELECT wait_us FROM tried WHERE id = o.id)
+    WHERE id = ANY (ARRAY(SELECT id FROM tried WHERE status = 'RETRYING')) RETURNING *
+)
+INSERT INTO deliveries (webhook_id, id, event, memory_id, status, attempts, fault, latency_ms, created_us, tried_us)
+SELECT webhook_id, id, event, memory_id, status, attempts, fault, latency_ms, created_us, clock_us()
+FROM (TABLE removed UNION ALL TABLE postponed) o JOIN tried USING (id)
+ON CONFLICT (webhook_id, id) DO UPDATE SET (status, attempts, fault, latency_ms, tried_us)
+    = (excluded.status, excluded.attempts, excluded.fault, excluded.latency_ms, excluded.tried_us)
+"""
+
+
+class Try(msgspec.Struct):
+    id: int
+    status: Literal["DELIVERED", "RETRYING", "FAILED"]
+    fault: str | None
+    latency_ms: float
+    wait_us: int
 
 
 class Delivery(NamedTuple):
@@ -52,9 +78,6 @@ class Outbox:
         rows = await self._database.run(_CLAIM, {"webhook_id": webhook_id, "count": count, "for_us": int(for_s * 1e6)})
         return sorted(map(Delivery._make, rows))
 
-    async def remove(self, deliveries: list[Delivery]) -> None:
-        await self._database.run("DELETE FROM outbox WHERE id = ANY (%s::bigint[])", [[each.id for each in deliveries]])
-
-    async def postpone(self, delivery: Delivery, by_s: float) -> None:
-        statement = "UPDATE outbox SET due_us = clock_us() + %s::bigint WHERE id = %s"
-        await self._database.run(statement, [int(by_s * 1e6), delivery.id])
+    async def settle(self, tries: list[Try]) -> None:
+        """Notes each outcome, and postpones or removes its delivery."""
+        await self._database.run(_SETTLE, {"tries": msgspec.json.encode(tries).decode()})

@@ -54,7 +54,7 @@ def list_webhooks(transaction: Transaction, reach: Reach) -> list[Webhook]:
 
 
 def update_webhook(transaction: Transaction, webhook_id: str, fields: WebhookFields) -> Webhook:
-    row = _row(transaction, webhook_id)
+    row = webhook_row(transaction, webhook_id)
     old = transaction.open(row.sealed_content, context_of(row.id), Receiver)
     receiver = Receiver(fields.name or old.name, fields.url or old.url, old.secret)
     row.sealed_content, row.updated_us = transaction.seal(receiver, context_of(row.id)), now_us()
@@ -66,16 +66,17 @@ def update_webhook(transaction: Transaction, webhook_id: str, fields: WebhookFie
 
 
 def delete_webhook(transaction: Transaction, webhook_id: str) -> None:
-    discard(transaction, [_row(transaction, webhook_id)])
+    discard(transaction, [webhook_row(transaction, webhook_id)])
 
 
 def discard(transaction: Transaction, rows: Sequence[WebhookRow]) -> None:
     for row in rows:
         transaction.sql("DELETE FROM outbox WHERE webhook_id = %(id)s", id=row.id)
+        transaction.sql("DELETE FROM deliveries WHERE webhook_id = %(id)s", id=row.id)
         transaction.session.delete(row)
 
 
-def _row(transaction: Transaction, webhook_id: str) -> WebhookRow:
+def webhook_row(transaction: Transaction, webhook_id: str) -> WebhookRow:
     transaction.govern()
     row = transaction.find_one(WebhookRow, id=webhook_id)
     if row is None or not transaction.caller.may_touch(row.org_id, row.project_id):

@@ -45,3 +45,20 @@ class Webhook(Struct):
     secret: str | UnsetType = UNSET
     """Only when it is made."""
     message: str | UnsetType = UNSET
+
+
+class TriedDelivery(Struct):
+    id: Annotated[str, Meta(description="Its `webhook-id` header.")]
+    event_type: str
+    memory_id: str
+    status: Annotated[str, Meta(description="DELIVERED, RETRYING or FAILED.")]
+    attempts: int
+    error: str | None
+    latency_ms: float
+    created_at: datetime
+    tried_at: datetime
+
+
+class Deliveries(Struct):
+    waiting: int
+    results: list[TriedDelivery]

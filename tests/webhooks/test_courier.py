@@ -93,11 +93,13 @@ async def test_a_failed_delivery_is_retried_after_a_restart_without_deleted_word
     api: Api, cluster: Cluster, receiver: Receiver
 ) -> None:
     receiver.status = 307
-    await api.call("POST", HOOKS, name="n", url=receiver.url, event_types=["memory_add"])
+    hook = await api.call("POST", HOOKS, name="n", url=receiver.url, event_types=["memory_add"])
+    log = f"/api/v1/webhooks/webhooks/{hook['id']}/deliveries"
     secret = await api.add("zanzibar", user_id="ana")
     await api.add("kept", user_id="ana")
     await eventually(lambda: len(receiver.attempts) >= 2)
     await api.call("DELETE", f"/v1/memories/{secret}/")
+    failing = await api.call("GET", log)
     await cluster.metadata.stop()
     receiver.status = 200
     await MetadataService.start(cluster.metadata)
@@ -105,7 +107,14 @@ async def test_a_failed_delivery_is_retried_after_a_restart_without_deleted_word
 
     assert {each["data"]["memory"] for each in receiver.arrived} == {"kept", None}
     assert {path for path, _, _ in receiver.attempts} == {"/"}
-    assert len({headers["webhook-id"] for _, headers, _ in receiver.attempts}) == 2
+    assert (failing["waiting"], *map(failing["results"][-1].get, ("status", "error"))) == (2, "RETRYING", "status 307")
+    _, first = tried = (await api.call("GET", log))["results"]
+    assert {each["id"] for each in tried} == {headers["webhook-id"] for _, headers, _ in receiver.attempts}
+    assert (first["memory_id"], first["status"], first["attempts"] > 1) == (secret, "DELIVERED", True)
+    for key, status in ((await cluster.api("globex"), 404), (await api.new_key(role="MEMBER"), 403)):
+        assert await key.status("GET", log) == status
+    await api.call("DELETE", f"/api/v1/webhooks/{hook['id']}/")
+    assert cluster.count("deliveries") == 0
 
 
 async def test_a_hanging_receiver_holds_one_connection_and_delays_no_other(api: Api, receiver: Receiver) -> None:
