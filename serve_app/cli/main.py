@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from serve_app.cli import keys, transfer
-from serve_app.cli.options import DataDir, settings_for, store_for
+from serve_app.cli import keys, memories, transfer
+from serve_app.cli.options import DataDir, printable, settings_for, store_for
 from serve_app.errors import RetentiveError
 
 # Typer's tracebacks would show local variables, which hold secrets.
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.add_typer(keys.key_commands, name="key")
 app.add_typer(keys.tenant_commands, name="tenant")
 app.add_typer(keys.server_commands, name="server")
+for command in (memories.add, memories.search, memories.forget, memories.status):
+    app.command()(command)
 app.command("import")(transfer.import_memories)
 app.command("export")(transfer.export_memories)
 
@@ -51,6 +53,7 @@ def main() -> None:
     try:
         app()
     except RetentiveError as error:
-        sys.exit(f"retentive: {error.detail}")
+        # A server's refusal may quote what it was sent.
+        sys.exit("\n".join(map(printable, f"retentive: {error.detail}".expandtabs().split("\n"))))
     except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
         sys.exit(f"retentive: {error.filename} cannot be used: {error.strerror}.")

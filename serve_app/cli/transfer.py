@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, BinaryIO
 
-import msgspec
 import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from serve_app.cli.options import printable
+from serve_app.cli.connection import LOCAL_URL, Key, Url, server_at
+from serve_app.cli.options import json_object, printable
 from serve_app.errors import InvalidRequest, SetupError
 from serve_app.transfer.dates import DateOrder, iso_time
 from serve_app.transfer.exporter import write_export
@@ -24,11 +24,8 @@ from serve_app.transfer.remote import Remote
 from serve_app.transfer.sources import SourceRow
 from serve_app.transfer.tidying import Tidier
 
-LOCAL_URL = "http://127.0.0.1:8420"
 CLOCK_MARGIN = timedelta(minutes=5)
 
-Url = Annotated[str, typer.Option(envvar="RETENTIVE_URL", help="The Retentive server.")]
-Key = Annotated[str | None, typer.Option(envvar="RETENTIVE_API_KEY", help="One of its keys.", show_default=False)]
 Text = str | None
 
 
@@ -52,7 +49,9 @@ def import_memories(
         raise InvalidRequest("Give either a file, or --from-mem0 and perhaps --since.")
     tidier = Tidier(date_order, user, org, project)
     with _progress() as progress:
-        importer = Importer(_server(url, key), tidier, lambda place, cause: _say(progress, f"Refused {place}: {cause}"))
+        importer = Importer(
+            server_at(url, key), tidier, lambda place, cause: _say(progress, f"Refused {place}: {cause}")
+        )
         if file:
             with file.open("rb") as source:
                 _run(importer, file_rows(source, file), progress, file.stat().st_size, source.tell)
@@ -87,15 +86,12 @@ def export_memories(
     ids = {"user_id": user, "agent_id": agent, "app_id": app, "run_id": run, "org_id": org, "project_id": project}
     if "" in (org, project):
         raise InvalidRequest("--org and --project must not be blank.")
-    try:
-        request = ids | {"filters": msgspec.json.decode(filters or "{}", type=dict[str, Any])}
-    except msgspec.DecodeError as error:
-        raise InvalidRequest(f"--filters must be a JSON object: {error}.") from None
+    request = ids | {"filters": json_object("--filters", filters)}
     if file.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise InvalidRequest("An export is JSON or JSON Lines: name the file .json or .jsonl.")
     if str(file) != "-" and file.exists() and not (force and file.is_file()):
         raise InvalidRequest(f"{file} exists. Choose another name, or replace a file with --force.")
-    server = _server(url, key)
+    server = server_at(url, key)
 
     def write(target: BinaryIO, as_lines: bool) -> int:
         with _progress() as progress:
@@ -117,12 +113,6 @@ def export_memories(
                 os.fsync(target.fileno())
             draft.replace(file)
     typer.echo(f"Exported {count:,} memories.", err=str(file) == "-")
-
-
-def _server(url: str, key: str | None) -> Remote:
-    if not key:
-        raise SetupError("Set RETENTIVE_API_KEY. On the server's machine, `retentive server token` prints a key.")
-    return Remote(url, key)
 
 
 def _progress() -> Progress:
