@@ -21,6 +21,7 @@ from serve_app.chat.native import add_chat_routes
 from serve_app.chat.openai_endpoints import add_openai_routes
 from serve_app.code.endpoints import add_code_routes
 from serve_app.code.service import CodeService
+from serve_app.console.endpoints import add_console_routes
 from serve_app.crypto.vault import Vault
 from serve_app.entities.endpoints import add_entity_routes
 from serve_app.exports.endpoints import add_export_routes
@@ -55,12 +56,15 @@ from serve_app.metadata.cache import DeskCache
 from serve_app.metadata.desk import Desk
 from serve_app.metadata.interface import Metadata
 from serve_app.metadata.view import ClusterView
+from serve_app.overview.endpoints import add_overview_routes
 from serve_app.plugins.hosting import PluginHost
 from serve_app.plugins.registry import Plugins, plugins_of
 from serve_app.settings import Settings
 from serve_app.tenants.admission import Admission
 from serve_app.tenants.authenticator import Authenticator
 from serve_app.tenants.endpoints import add_key_routes
+from serve_app.traffic.counter import TrafficCounter
+from serve_app.traffic.endpoints import add_traffic_routes
 from serve_app.webhooks.endpoints import add_webhook_routes
 
 _ROUTES = [
@@ -78,6 +82,9 @@ _ROUTES = [
     ("Organisations and projects", add_governance_routes),
     ("Keys", add_key_routes),
     ("Webhooks", add_webhook_routes),
+    ("Overview", add_overview_routes),
+    ("Overview", add_traffic_routes),
+    ("Console", add_console_routes),
     ("Gateway", add_chat_routes),
     ("Gateway", add_openai_routes),
     ("Gateway", add_discovery_routes),
@@ -103,19 +110,21 @@ def build_app(
     distiller = Distiller(gateway, projects, memories, reader, settings.extraction_chars)
     extractor = Extractor(settings, distiller, memories, projects, desk, metadata)
     code = CodeService(settings, shards, projects)
-    services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor, code)
+    traffic = TrafficCounter(desk)
+    services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor, code, traffic)
     channel, plugins = Channel(settings, vault.transit), plugins_of(settings, embedded)
     monitor, hub = Monitor(services, channel, metadata), Hub(settings, channel, authenticator, view)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        for part in (view, shards, gateway, extractor.jobs, monitor.jobs, hub):
+        for part in (view, shards, gateway, extractor.jobs, monitor.jobs, hub, traffic):
             part.start()
         async with host.app.router.lifespan_context(host.app):
             yield
         for part in (hub, monitor.jobs, extractor.jobs):
             part.stop()
         await gateway.stop()
+        await traffic.stop()
         await channel.stop()
         shards.stop()
         view.stop()
@@ -145,7 +154,9 @@ def build_app(
         app.router.default = host
     app.add_middleware(DirectRoutes, routes)
     app.add_exception_handler(HTTPException, routing_fault)
-    app.add_middleware(Gate, authenticator, Admission(settings, count_replicas), settings, plugins.public_paths)
+    app.add_middleware(
+        Gate, authenticator, Admission(settings, count_replicas), settings, plugins.public_paths, traffic
+    )
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return app
 

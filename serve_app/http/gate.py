@@ -6,6 +6,7 @@ from urllib.parse import parse_qs
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from serve_app.console.endpoints import CONSOLE_PATH
 from serve_app.errors import InvalidRequest, TooLarge
 from serve_app.http.bodies import error_response
 from serve_app.http.call import ANONYMOUS, SCOPE_KEY, Call
@@ -15,19 +16,28 @@ from serve_app.kit.faults import reportable
 from serve_app.settings import Settings
 from serve_app.tenants.admission import Admission, Ticket
 from serve_app.tenants.authenticator import Authenticator
+from serve_app.traffic.counter import TrafficCounter
 
 HEALTH_PATHS = frozenset({"/health", "/v1/health", "/api/health"})
-PUBLIC_PATHS = frozenset({"/api/auth/status", *HEALTH_PATHS, *DOCS_PATHS})
+PUBLIC_PATHS = frozenset({"/api/auth/status", CONSOLE_PATH, *HEALTH_PATHS, *DOCS_PATHS})
+PUBLIC_FOLDERS = (ASSETS_PATH + "/", CONSOLE_PATH + "/")
 CHAT_PATHS = frozenset({"/v1/chat", "/v1/chat/completions"})
 SOCKET_PATH = "/api/ws"
 
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, authenticator: Authenticator, admission: Admission, settings: Settings, opened: list[str]
+        self,
+        app: ASGIApp,
+        authenticator: Authenticator,
+        admission: Admission,
+        settings: Settings,
+        opened: list[str],
+        traffic: TrafficCounter,
     ) -> None:
         """`opened` has the plug-ins' public paths."""
         self._app = app
+        self._traffic = traffic
         self._authenticator = authenticator
         self._admission = admission
         self._max_body_bytes = settings.max_body_bytes
@@ -40,7 +50,7 @@ class Gate:
         arrived_at = time.perf_counter()
         sent_path = scope["raw_path"].decode("latin-1").lstrip("/")
         scope["path"] = path = "/" + sent_path.removesuffix("/")
-        is_public, headers = path in PUBLIC_PATHS or path.startswith(ASSETS_PATH + "/"), dict(scope["headers"])
+        is_public, headers = path in PUBLIC_PATHS or path.startswith(PUBLIC_FOLDERS), dict(scope["headers"])
         send = with_headers(send, path, cross_origin=not is_public or path in HEALTH_PATHS)
         try:
             if is_public or scope.get("method") == "OPTIONS":
@@ -56,6 +66,8 @@ class Gate:
                 scope[SCOPE_KEY] = Call(caller, b"", arrived_at, *target, False)
                 await self._app(scope, receive, send)
                 return
+            if caller is not ANONYMOUS:
+                send = self._traffic.watching(send, caller.tenant_id, scope["method"], path, arrived_at)
             self._check_size(int(headers.get(b"content-length", 0)))
             ticket = self._admission.admit(caller, path in CHAT_PATHS)
             try:

@@ -11,6 +11,7 @@ from serve_app.memories.service import MemoryService
 from serve_app.metadata.desk import Desk
 from serve_app.settings import Settings
 from serve_app.tenants.authenticator import Authenticator
+from serve_app.traffic.counter import TrafficCounter
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +25,4 @@ class Services:
     gateway: Gateway
     extractor: Extractor
     code: CodeService
+    traffic: TrafficCounter

@@ -4,11 +4,15 @@ import asyncio
 import math
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from serve_app.errors import Unavailable
 from serve_app.kit.tasks import SingleFlight, spawn
 from serve_app.link.address import ShardAddress
-from serve_app.metadata.interface import Metadata
+
+# The command line reads MAX_AGE_S, and need not load the cryptography that this brings.
+if TYPE_CHECKING:
+    from serve_app.metadata.interface import Metadata
 
 POLL_INTERVAL_S = 0.4
 MAX_AGE_S = 1.0
@@ -16,7 +20,7 @@ POLL_TIMEOUT_S = 2.0
 
 
 class ClusterView:
-    def __init__(self, metadata: Metadata) -> None:
+    def __init__(self, metadata: "Metadata") -> None:
         self._metadata = metadata
         self._polls: SingleFlight[None, None] = SingleFlight()
         self._as_of = -math.inf
