@@ -36,7 +36,7 @@ hypothesis_settings.load_profile("seeded")
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """The tests that start Ray keep to one worker: two starts at once would starve a small machine."""
     for item in items:
-        if item.path.parent.name in ("deployments", "cli", "clients"):
+        if item.path.parent.name in ("deployments", "clients") or item.path.name == "test_up.py":
             item.add_marker(pytest.mark.xdist_group("ray"))
 
 

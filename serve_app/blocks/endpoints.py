@@ -88,14 +88,15 @@ def add_block_routes(router: APIRouter, services: Services, monitor: Monitor) ->
 
     @router.post("/api/blocks", **_documented(Success, BlockConfig))
     async def create(request: Request) -> Response:
-        """Only `name` is required. The block belongs to the key's project."""
+        """Only `name` is required. The block belongs to the key's project, or to `org_id` and `project_id`."""
         call = _call(request)
-        config = merged(default_config(settings.block_model), call.decode_record(dict[str, Any]))
+        given = call.decode_record(dict[str, Any])
+        config = merged(default_config(settings.block_model), given)
         if not NAME.fullmatch(config.name):
             raise InvalidRequest("`name` must be 1 to 32 lower-case letters, digits and hyphens, with no hyphen first.")
         if config.adapter != default_config(settings.block_model).adapter:
             await check_adapter(call.caller, config)
-        place = await services.projects.reach(call.caller, None, None)
+        place = await services.projects.reach(call.caller, given.get("org_id"), given.get("project_id"))
         await run(call.caller, lifecycle.create, config, place, settings.max_tenant_blocks)
         return json_response(Success(True, name=config.name))
 

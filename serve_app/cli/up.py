@@ -161,7 +161,8 @@ def _announce(settings: Settings, run_dir: Path, host: str, port: int, token: st
     url = f"http://{host}:{port}"
     body = json.dumps({"user_id": "me", "text": "I moved to Berlin in May."})
     console.print(f"Retentive is ready at {url}", style="bold green")
-    console.print(f"The API's pages are at {url}/docs and the logs in {run_dir}. Ctrl-C stops it.")
+    console.print(f"The console is at {url}/console, the API's pages at {url}/docs, and the logs in {run_dir}.")
+    console.print("Ctrl-C stops it.")
     console.print("Store a first memory:\n")
     console.print(
         f'curl {url}/v1/blink/ingest -H "Authorization: Bearer {token}" '

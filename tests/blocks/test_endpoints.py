@@ -119,7 +119,8 @@ async def test_blocks_stay_within_their_tenant_and_project(api: Api, cluster: Cl
     project = await api.call("POST", f"{ORGS}/default_org/projects/", name="Shop")
     shop, viewer = await api.new_key(project_id=project["id"]), await api.new_key(role="VIEWER")
     other = api.with_key(cluster.tenants.create_key("other"))
-    block, shops = await create(api), await create(shop, "shops")
+    block, shops = await create(api), await create(api, "shops", project_id=project["id"])
+    assert await shop.status("POST", "/api/blocks", name="wider", project_id="default_project") == 403
     await say(shop, shops, "I sell honey")
 
     for stranger in (shop, other):

@@ -6,7 +6,7 @@ import { askFirst, formDialog } from "../kit/dialogs.js";
 import { h } from "../kit/dom.js";
 import { words } from "../kit/format.js";
 import { badge } from "../kit/widgets.js";
-import { session } from "../session.js";
+import { session, place } from "../session.js";
 import { modelField, modelIn } from "./model-field.js";
 
 const TONES = { ACTIVE: "good", BUSY: "accent", ERROR: "bad" };
@@ -34,7 +34,7 @@ function purposeIn({ description, goals, model }, adapter = {}) {
 }
 
 export function createBlock(done) {
-  const run = ({ name, ...values }) => post("/api/blocks", { name, ...purposeIn(values) });
+  const run = ({ name, ...values }) => post("/api/blocks", { name, ...place(), ...purposeIn(values) });
   const rules = {
     required: true,
     pattern: "[a-z0-9][a-z0-9\\-]{0,31}",
