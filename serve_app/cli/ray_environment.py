@@ -48,6 +48,8 @@ def ray_environment(settings: Settings, run_dir: Path) -> dict[str, str]:
         # Process titles would otherwise overwrite the marker.
         "SPT_NOENV": "1",
         "RAY_USAGE_STATS_ENABLED": "0",
+        # At Ray's default of 15, any busy program on the machine would starve the replicas.
+        "RAY_worker_niceness": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
