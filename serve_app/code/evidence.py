@@ -14,7 +14,7 @@ SHARPNESS = 10
 """How much a file's best chunk outweighs its other good ones."""
 HALF_CERTAIN_PHRASES = 2
 LEAST_ENCODED = 0.95
-"""With fewer of the vectors made, meaning would favour the files that happened to come first."""
+"""With fewer of the source's vectors made, meaning would favour the files that happened to come first."""
 
 
 class Evidence:
@@ -22,7 +22,6 @@ class Evidence:
         self.corpus = corpus
         self.report = report
         self._files = len(corpus.files)
-        self._is_source = corpus.is_source
         in_chunks = corpus.in_chunks(report.terms)
         self.words = corpus.by_file(in_chunks)
         self.word_rarity = rarity(self.words.holders_per_feature(len(report.terms)), self._files)
@@ -32,7 +31,8 @@ class Evidence:
         self.chunk_symbols = bm25(in_symbols, report.weights, np.ones(len(corpus.file_of)))
         self.chunk_symbols /= self._best(corpus.best_per_file(self.chunk_symbols))
         self.chunk_meanings = corpus.cosines(title_vector)
-        if np.count_nonzero(self.chunk_meanings) < LEAST_ENCODED * len(self.chunk_meanings):
+        of_source = self.chunk_meanings[corpus.is_source[corpus.file_of]]
+        if np.count_nonzero(of_source) < LEAST_ENCODED * len(of_source):
             self.chunk_meanings[:] = 0
         self.chunk_quotes = self._quotes()
         self.definitions = self._definitions()
@@ -64,7 +64,7 @@ class Evidence:
         """The signals that only tell suspects apart."""
         paths = [self.corpus.files[file].path for file in files]
         folders = np.unique([path.rpartition("/")[0] for path in paths], return_inverse=True)[1]
-        likeness = sum(signals[name] for name in ("file_words", "chunk_words", "symbol_words")) * self._is_source
+        likeness = sum(signals[name] for name in ("file_words", "chunk_words", "symbol_words")) * self.corpus.is_source
         best_in_folder = np.zeros(len(files))
         np.maximum.at(best_in_folder, folders, self._relative(likeness)[files])
         return {
@@ -83,7 +83,7 @@ class Evidence:
     def _definitions(self) -> Matches:
         """With each one's worth as its count: more for a rare name, and for one that few files define."""
         found = self.corpus.in_files(map(features.definition, self.report.names))
-        found = found.where(self._is_source[found.holders])
+        found = found.where(self.corpus.is_source[found.holders])
         defined, which, definers = np.unique(found.features, return_inverse=True, return_counts=True)
         uses = self._files_using(self.report.names[number] for number in defined)
         worth = rarity(uses, self._files) / np.log1p(self._files) / np.sqrt(definers)
@@ -97,7 +97,7 @@ class Evidence:
         inner_files, values = 0, []
         for file, place in self.frames.items():
             values.append((file, place.certainty / (1 + inner_files)))
-            inner_files += self._is_source[file] * place.certainty
+            inner_files += self.corpus.is_source[file] * place.certainty
         return self._spread(values)
 
     def _spread(self, values: Iterable[tuple[int, float]]) -> Scores:
@@ -111,4 +111,4 @@ class Evidence:
 
     def _best(self, scores: Scores) -> float:
         """Among source files, so that a changelog which repeats the report does not flatten them."""
-        return float(scores.max(where=self._is_source, initial=0) or scores.max() or 1)
+        return float(scores.max(where=self.corpus.is_source, initial=0) or scores.max() or 1)

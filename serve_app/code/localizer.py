@@ -13,17 +13,17 @@ from serve_app.code.schemas import CodeResult
 from serve_app.kit.arrays import Floats, Rows
 
 WEIGHTS = {
-    "file_words": 3.1,
-    "chunk_words": 4.2,
-    "symbol_words": 1.2,
-    "path_words": 1.6,
-    "meaning": 2.4,
-    "defines": 1.2,
-    "quoted": 5.0,
-    "in_trace": 2.6,
-    "named": 4.2,
-    "folder": 3.1,
-    "well_used": 1.3,
+    "file_words": 2.8,
+    "chunk_words": 3.2,
+    "symbol_words": 0.6,
+    "path_words": 1.3,
+    "meaning": 3.4,
+    "defines": 1.4,
+    "quoted": 4.6,
+    "in_trace": 2.5,
+    "named": 4.3,
+    "folder": 3.5,
+    "well_used": 1.6,
 }
 """In log odds. `loadtests.fit_localization` prints them."""
 NOT_SOURCE = -5.0

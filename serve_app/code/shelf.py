@@ -27,8 +27,8 @@ class Repo:
         self.epoch = epoch
         self.version = 0
         self.files: dict[str, CodeFile] = {}
-        self.unencoded: dict[str, CodeFile] = {}
-        """The files that lack some vector."""
+        self.unencoded: OrderedDict[str, CodeFile] = OrderedDict()
+        """The files that lack some vector: source first, and of that the latest, as being worked on."""
         self.lock = asyncio.Lock()
         """Held to load or change it. A search needs none."""
         self.writes = 0
@@ -65,6 +65,7 @@ class Repo:
             self.files[file.path] = file
             if file.lacks_vector.any():
                 self.unencoded[file.path] = file
+                self.unencoded.move_to_end(file.path, last=not file.is_source)
             self.ram_bytes += file.ram_bytes
 
 
