@@ -15,7 +15,7 @@ K1, B, FUSION_OFFSET = 1.2, 0.75, 60
 def plain_rankings(conversation: Conversation, encoder: TextEncoder) -> dict[str, list[list[str]]]:
     """For each method and question, the turns best first."""
     texts, questions = [turn["text"] for turn in conversation.turns], [each.text for each in conversation.questions]
-    keywords = _bm25([Counter(terms_of(text)) for text in texts], questions)
+    keywords = bm25_scores([Counter(terms_of(text)) for text in texts], questions)
     queries = np.array([query.vector for query in encoder.queries(questions)])
     cosines = np.array([(passages.vectors @ queries.T).max(axis=0) for passages in encoder.documents(texts)]).T
 
@@ -28,7 +28,7 @@ def plain_rankings(conversation: Conversation, encoder: TextEncoder) -> dict[str
     return {name: ids[(-scores).argsort(axis=1, kind="stable")].tolist() for name, scores in methods.items()}
 
 
-def _bm25(documents: list[Counter], questions: list[str]) -> np.ndarray:
+def bm25_scores(documents: list[Counter], questions: list[str]) -> np.ndarray:
     lengths, scores = np.array([each.total() for each in documents]), np.zeros((len(questions), len(documents)))
     for number, question in enumerate(questions):
         for term in set(terms_of(question)):
