@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from serve_app.gateway.conversation import Prompt
 from serve_app.gateway.providers import ProviderId
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 
 
 class Credentials(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -68,5 +68,5 @@ class FindAwsCredentials(_Call, frozen=True):
 
 
 AdapterCall: TypeAlias = Claim | Chat | ListModels | FindAwsCredentials
-Invitation = tuple[ShardAddress, str]
+Invitation = tuple[LinkAddress, str]
 """Where an adapter replica listens, and the token with which to claim a seat there."""

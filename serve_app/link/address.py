@@ -1,8 +1,8 @@
 from msgspec import Struct
 
 
-class ShardAddress(Struct, frozen=True, cache_hash=True):
-    """Where a shard listens: on a Unix socket for its own node, on mutual TLS for the others."""
+class LinkAddress(Struct, frozen=True, cache_hash=True):
+    """Where a shard or an adapter listens: on a Unix socket for its own node, on mutual TLS for the others."""
 
     id: str
     node_id: str

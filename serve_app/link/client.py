@@ -1,4 +1,4 @@
-"""The ingress's end of the link: one long-lived connection to each shard."""
+"""The ingress's end of the link: one long-lived connection to each shard, and any that a caller dials."""
 
 import asyncio
 import itertools
@@ -9,7 +9,7 @@ import msgspec
 from serve_app.crypto.certificates import PEER_NAME, tls_context
 from serve_app.errors import TryAgain, Unavailable
 from serve_app.kit.tasks import SingleFlight
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.link.frames import FAILURE, FrameProtocol, error_from
 
 Reply = TypeVar("Reply")
@@ -63,21 +63,21 @@ class Links:
     def __init__(self, authority: bytes, node_id: str) -> None:
         self._tls = tls_context(authority, server=False)
         self._node_id = node_id
-        self._links: dict[ShardAddress, Link] = {}
-        self._dialling: SingleFlight[ShardAddress, Link] = SingleFlight()
+        self._links: dict[LinkAddress, Link] = {}
+        self._dialling: SingleFlight[LinkAddress, Link] = SingleFlight()
 
-    async def to(self, shard: ShardAddress) -> Link:
+    async def to(self, shard: LinkAddress) -> Link:
         link = self._links.get(shard)
         if link and link.is_open():
             return link
         return await self._dialling.join(shard, lambda: self._dial(shard))
 
-    def keep_only(self, shards: set[ShardAddress]) -> None:
+    def keep_only(self, shards: set[LinkAddress]) -> None:
         """Hang up on the others, which ends the calls that wait on a frozen or cut-off shard."""
         for shard in self._links.keys() - shards:
             self._links.pop(shard).close()
 
-    async def dial(self, peer: ShardAddress, kind: type[Dialled]) -> Dialled:
+    async def dial(self, peer: LinkAddress, kind: type[Dialled]) -> Dialled:
         """A connection that the caller owns."""
         loop = asyncio.get_running_loop()
         try:
@@ -92,6 +92,6 @@ class Links:
             raise TryAgain(kind.peer_down) from None
         return link
 
-    async def _dial(self, shard: ShardAddress) -> Link:
+    async def _dial(self, shard: LinkAddress) -> Link:
         self._links[shard] = link = await self.dial(shard, Link)
         return link

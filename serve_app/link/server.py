@@ -10,7 +10,7 @@ from weakref import WeakSet
 from serve_app.crypto.certificates import tls_context
 from serve_app.kit.faults import reportable
 from serve_app.kit.tasks import spawn
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.link.frames import FAILURE, FrameProtocol, error_body
 
 Hangup = asyncio.Future[None]
@@ -41,13 +41,13 @@ class Listener:
         self._new_connection = new_connection
         self._connections: WeakSet[Answering] = WeakSet()
 
-    async def start(self, authority: bytes, node_id: str, host: str) -> ShardAddress:
+    async def start(self, authority: bytes, node_id: str, host: str) -> LinkAddress:
         loop = asyncio.get_running_loop()
         self._private_folder = tempfile.TemporaryDirectory(prefix="link-")
         socket_path = str(Path(self._private_folder.name) / "link")
         remote = await loop.create_server(self._accept, host, 0, ssl=tls_context(authority, server=True))
         self._servers = [remote, await loop.create_unix_server(self._accept, socket_path)]
-        return ShardAddress(secrets.token_hex(8), node_id, socket_path, host, remote.sockets[0].getsockname()[1])
+        return LinkAddress(secrets.token_hex(8), node_id, socket_path, host, remote.sockets[0].getsockname()[1])
 
     def stop(self) -> None:
         for server in self._servers:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from serve_app.errors import TryAgain
 from serve_app.kit.tasks import spawn
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, Link, LinkLost
 from serve_app.memories.routing import ShardRouter
 from serve_app.memories.rows import BankChange
@@ -29,7 +29,7 @@ class WriteCoordinator:
 
     async def _attempt(self, write: Write) -> list[Done]:
         changes = write.changes
-        places: defaultdict[ShardAddress, list[int]] = defaultdict(list)
+        places: defaultdict[LinkAddress, list[int]] = defaultdict(list)
         for place, change in enumerate(changes):
             places[self._router.owner_of(change.scope.partition)].append(place)
         # Every coordinator takes the shards in this order, so that two batches cannot deadlock.

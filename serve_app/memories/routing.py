@@ -10,7 +10,7 @@ from typing import TypeVar
 from serve_app.code.messages import CodeRequest
 from serve_app.errors import TryAgain
 from serve_app.kit.tasks import spawn
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, LinkLost, Links
 from serve_app.memories.records import PARTITIONS
 from serve_app.metadata.view import ClusterView
@@ -36,7 +36,7 @@ class ShardRouter:
         self._hanging_up.cancel()
         self.links.keep_only(set())
 
-    def owner_of(self, partition: int) -> ShardAddress:
+    def owner_of(self, partition: int) -> LinkAddress:
         if owner := self._view.owners.get(partition):
             return owner
         raise TryAgain(SHARD_DOWN)
@@ -57,7 +57,7 @@ class ShardRouter:
         waiting, replies = list(banks), []
 
         async def attempt() -> None:
-            shares: defaultdict[ShardAddress, list[BankRef]] = defaultdict(list)
+            shares: defaultdict[LinkAddress, list[BankRef]] = defaultdict(list)
             for ref in waiting:
                 shares[self.owner_of(ref.partition)].append(ref)
             calls = (self._send(shard, request_for(share), reply_type) for shard, share in shares.items())
@@ -76,7 +76,7 @@ class ShardRouter:
         await self.persist(attempt)
         return replies
 
-    async def _send(self, shard: ShardAddress, request: Request | CodeRequest, reply_type: type[Reply]) -> Reply:
+    async def _send(self, shard: LinkAddress, request: Request | CodeRequest, reply_type: type[Reply]) -> Reply:
         try:
             return await (await self.links.to(shard)).call(request, reply_type)
         except LinkLost:

@@ -6,7 +6,7 @@ from uuid import UUID
 from msgspec import Struct
 
 from serve_app.crypto.vault import SealedSecrets
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.memories.rows import BankChange
 from serve_app.tenants.schemas import Caller
 
@@ -16,7 +16,7 @@ JOB_LEASE_S = 20
 
 class Pulse(Struct, frozen=True):
     keys_version: int
-    leases: list[tuple[ShardAddress, list[int]]]
+    leases: list[tuple[LinkAddress, list[int]]]
 
 
 class Metadata(Protocol):

@@ -15,7 +15,7 @@ from serve_app.kit.faults import logger
 from serve_app.kit.tasks import spawn
 from serve_app.kit.times import DAY_US, now_us
 from serve_app.ledger.repository import LEDGER_DAYS
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange
 from serve_app.metadata.desk import transact
@@ -88,7 +88,7 @@ class MetadataService:
 
     async def pulse(self) -> Pulse:
         [(keys_version, leases)] = await self._database.run(_PULSE)
-        return Pulse(keys_version, convert(leases, list[tuple[ShardAddress, list[int]]]))
+        return Pulse(keys_version, convert(leases, list[tuple[LinkAddress, list[int]]]))
 
     async def find_caller(self, key_digest: bytes) -> Caller | None:
         for tenant_id, key_role, member_role, *rest in await self._database.run(_CALLER, [key_digest]):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from serve_app.errors import Unavailable
 from serve_app.kit.tasks import SingleFlight, spawn
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 
 # The command line reads MAX_AGE_S, and need not load the cryptography that this brings.
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ class ClusterView:
         self._outdated_at = -math.inf
         self.keys_version = 0
         self.keys_changed = asyncio.Event()
-        self.owners: dict[int, ShardAddress] = {}
-        self.shards: set[ShardAddress] = set()
+        self.owners: dict[int, LinkAddress] = {}
+        self.shards: set[LinkAddress] = set()
 
     def start(self) -> None:
         self._polling = spawn(self._poll_forever())

@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 
 from serve_app.errors import TryAgain
 from serve_app.kit.faults import logger
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.memories.records import PARTITIONS
 
 LEASE_S = 5.0
@@ -54,7 +54,7 @@ class LeaseKeeper:
         self.epochs: dict[int, int] = {}
         """The epoch of each partition held. Replaced whole, never changed in place."""
 
-    def start(self, address: ShardAddress, on_change: Callable[[], object]) -> None:
+    def start(self, address: LinkAddress, on_change: Callable[[], object]) -> None:
         """`on_change` is called from the keeper's thread."""
         self._address = address
         self._on_change = on_change

@@ -9,7 +9,7 @@ import pytest
 
 from serve_app.crypto.certificates import new_authority, tls_context
 from serve_app.errors import NotFound, Unavailable
-from serve_app.link.address import ShardAddress
+from serve_app.link.address import LinkAddress
 from serve_app.link.client import Link, LinkLost, Links
 from serve_app.link.server import LinkServer
 
@@ -26,14 +26,14 @@ async def echo(body: bytearray, hangup: asyncio.Future) -> object:
 
 
 @pytest.fixture
-async def shard() -> AsyncIterator[ShardAddress]:
+async def shard() -> AsyncIterator[LinkAddress]:
     server = LinkServer(echo)
     yield await server.start(AUTHORITY, "here", "127.0.0.1")
     server.stop()
 
 
 @pytest.mark.parametrize("node_id", ["here", "elsewhere"])
-async def test_calls_overlap_and_carry_large_bodies_and_errors(shard: ShardAddress, node_id: str) -> None:
+async def test_calls_overlap_and_carry_large_bodies_and_errors(shard: LinkAddress, node_id: str) -> None:
     links = Links(AUTHORITY, node_id)
     link = await links.to(shard)
     hanging = asyncio.create_task(link.call("hang", str))
@@ -48,7 +48,7 @@ async def test_calls_overlap_and_carry_large_bodies_and_errors(shard: ShardAddre
 
 
 @pytest.mark.parametrize("identity", ["plain", "none", "foreign"])
-async def test_a_peer_without_our_certificate_gets_no_answer(shard: ShardAddress, identity: str) -> None:
+async def test_a_peer_without_our_certificate_gets_no_answer(shard: LinkAddress, identity: str) -> None:
     context = (
         tls_context(new_authority(), server=False) if identity == "foreign" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     )
@@ -61,10 +61,10 @@ async def test_a_peer_without_our_certificate_gets_no_answer(shard: ShardAddress
         await link.call("hello", str)
 
 
-async def test_an_ingress_does_not_trust_a_foreign_shard(shard: ShardAddress) -> None:
+async def test_an_ingress_does_not_trust_a_foreign_shard(shard: LinkAddress) -> None:
     with pytest.raises(Unavailable):
         await Links(new_authority(), "elsewhere").to(shard)
 
 
-async def test_the_unix_socket_is_private(shard: ShardAddress) -> None:
+async def test_the_unix_socket_is_private(shard: LinkAddress) -> None:
     assert stat.S_IMODE(Path(shard.socket_path).parent.stat().st_mode) == 0o700
