@@ -1,6 +1,6 @@
 """An OpenAI-format provider that costs next to nothing: `python -m loadtests.mock_provider PORT`.
 
-The model `slow` streams a token every 100 ms; any other answers at once.
+The model `slow` streams a token every 100 ms; any other answers at once. Asked for JSON, it gives one fact.
 """
 
 import asyncio
@@ -28,6 +28,9 @@ _TOKENS = [_chunk([{"index": 0, "delta": {"content": f" word{n}"}, "finish_reaso
 
 async def _complete(request: web.Request) -> web.StreamResponse:
     body = await request.json()
+    if "response_format" in body:
+        message = {"role": "assistant", "content": json.dumps({"facts": [body["messages"][-1]["content"][-100:]]})}
+        return web.json_response({"choices": [_CHOICE | {"message": message}], "usage": _USAGE})
     if not body.get("stream"):
         return web.Response(body=_WHOLE, content_type="application/json")
     is_slow = body["model"] == "slow"

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serve_app.errors import InvalidRequest, SetupError
 from serve_app.http.bodies import json_response
-from serve_app.http.call import call_of
+from serve_app.http.call import SCOPE_KEY, call_of
 from serve_app.http.faults import NO_TELEMETRY, routing_fault
 from serve_app.http.services import Services
 from serve_app.kit.faults import reportable
@@ -40,6 +40,9 @@ class PluginHost:
                     raise SetupError(f"{path or '/'} cannot be public: the built-in route {built_in} lies under it.")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if SCOPE_KEY not in scope:
+            # The gate has let it by as a built-in public path, unchecked.
+            raise HTTPException(404)
         # An encoded slash stays within its segment until the route has matched.
         path = unquote(_KEPT_ENCODED.sub(r"%25\1", scope["path"]))
         scope = {**scope, "path": path}

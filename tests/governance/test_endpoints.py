@@ -114,6 +114,7 @@ async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dic
     tied = await api.new_key(role="ADMIN", user_id="bob")
     item = {"memory_id": memory_id, "text": "x", "memory": "x", "user_id": "ana", "repo": "r", "files": []}
     parts = {**shop["ids"], "memory_id": memory_id, "type": "user", "name": "ana", "key_id": "k", "webhook_id": "w"}
+    for_any_key = ("/api/v1/account", "/api/v1/shards")
     reads = ("/query", "/search", "/v2/memories", "/v3/memories", "/exports", "/exports/get", "/localize")
 
     for path, operations in api.app.openapi()["paths"].items():
@@ -135,9 +136,9 @@ async def test_each_route_enforces_the_role_and_the_user_tie(api: Api, shop: dic
                 continue
             if method != "GET" and not path.endswith(reads):
                 assert await viewer.status(method, url, **body) == 403, url
-            if path.startswith("/api/"):
+            if path.startswith("/api/") and path not in for_any_key:
                 assert await tied.status(method, url, **body) == 403, url
-            if path.startswith(("/api/v1/", "/api/auth")):
+            if path.startswith(("/api/v1/", "/api/auth")) and path not in (*for_any_key, "/api/v1/traffic"):
                 assert await member.status(method, url, **body) == (200 if method == "GET" and ORGS in url else 403), (
                     url
                 )

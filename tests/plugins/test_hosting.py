@@ -57,7 +57,9 @@ async def test_order_bodies_faults_and_sockets_of_routers_that_were_copied(
         await connection.send_text(memories.tenant)
 
     monkeypatch.setattr(logging.getLogger("ray.serve"), "handlers", [caplog.handler])
-    plugins = pickle.loads(Plugins([("/api", first), ("/api", second)], ["/api/open"]).to_bytes())
+    plugins = pickle.loads(
+        Plugins([("/api", first), ("/api", second), ("/console/a/b", first)], ["/api/open"]).to_bytes()
+    )
     api = await empty_cluster.api("acme", plugins=plugins, max_body_bytes=10)
     visitor = api.with_key("none").http
 
@@ -65,6 +67,7 @@ async def test_order_bodies_faults_and_sockets_of_routers_that_were_copied(
     assert ok(await visitor.patch("/api/open/echo", content="plain")) == "plain"
     assert (await visitor.patch("/api/open/echo", content="x" * 11)).status_code == 413
     assert (await visitor.get("/api/open/tenant")).status_code == 401
+    assert (await visitor.get("/console/a/b/shared")).status_code == 404
     broken, unknown = [(await api.http.get(f"/api/{path}")).json() for path in ("inner/broken", "nothing")]
     assert (broken["code"], unknown["code"], "zqxsecret" in str(broken)) == ("INTERNAL_ERROR", "NOT_FOUND", False)
     assert "KeyError (message withheld)" in caplog.text

@@ -31,7 +31,7 @@ _UNSENDABLE_PATH = re.compile(r"[\\\ud800-\udfff]|^[A-Za-z]:/|^.{1025}", re.DOTA
 # With the start of its body, so that code which only mentions the header is still indexed.
 _SECRET_CONTENTS = [
     re.compile(rb"PRIVATE KEY(?: BLOCK)?-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}"),
-    re.compile(rb"rtv_[0-9a-f]{32}"),
+    re.compile(rb"(?:rtv|mblk)_[0-9a-f]{32}"),
 ]
 _GENERATED_MARK = re.compile(
     rb"^\s*(?:#|//|/\*|\*|--|<!--).*(?:@generated\b|generated\b.*\bdo not (?:edit|modify))",

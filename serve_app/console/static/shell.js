@@ -102,8 +102,9 @@ function menu() {
 }
 
 function searchOnSlash(event) {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog"))
-    return;
+  // A dialog that has just closed can still hold the focus.
+  const isTaken = event.target.closest("dialog")?.open ?? event.target.matches("input, textarea, select");
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || isTaken) return;
   event.preventDefault();
   if (currentLink().page === "search") focusPage();
   else location.hash = linkTo("search");
