@@ -53,7 +53,7 @@ class Recollection(NamedTuple):
     """For the turn, if it is to be stored."""
     steering: Steering | None
     said: list[Message]
-    """The conversation as it came, from the turn before the new one."""
+    """The conversation as it came, from the assistant's turn before the new one."""
 
 
 async def recall(caller: Caller, options: MemoryOptions, prompt: Prompt, services: Services) -> Recollection:
@@ -70,7 +70,8 @@ async def recall(caller: Caller, options: MemoryOptions, prompt: Prompt, service
     if not new:
         return Recollection(prompt, [], None, None, [])
     template, steering = None, None
-    said = [message for message in messages[: new.start] if _is_speech(message)][-1:] + messages[new.start :]
+    before = [message for message in messages[: new.start] if _is_speech(message)][-1:]
+    said = [message for message in before if message.role == "assistant"] + messages[new.start :]
     if options.store:
         agent_id, app_id, run_id = map(ids.get, TAG_FIELDS)
         metadata, traits = metadata_json(options.metadata, settings), Traits(inferred=True)
@@ -91,10 +92,13 @@ async def remember(caller: Caller, recollection: Recollection, reply: Reply, ser
     if template is None:
         return MemoryReport(used, [])
     adds = _adds(template, [*said, Message("assistant", reply.text)], services)
+    if used:
+        # The model's words may repeat what was recalled, and erasing that memory would not reach them here.
+        adds = [replace(add, traits=replace(add.traits, before=(), after=())) for add in adds]
     if said[-1].role != "user":
         # A later round of a tool loop: the turn is stored already, and only gains the reply.
         adds = [replace(add, is_resent=True) for add in adds]
-    written = await services.extractor.add(caller, adds, steering, only_new=True)
+    written = await services.extractor.add(caller, adds, steering)
     return MemoryReport(used, [done.memory_id for done in written.done], event_name(written.event_id))
 
 

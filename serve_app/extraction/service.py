@@ -62,10 +62,9 @@ class Extractor:
         steering: Steering | None,
         *,
         categories: Taxonomy | None = None,
-        only_new: bool = False,
     ) -> Written:
         """Returns once the turns are durable and searchable and, with `steering`, their extraction is queued."""
-        if steering and not only_new:
+        if steering:
             # Clients send a growing conversation again and again; only its last turn is sure to be said anew.
             adds = [*(replace(add, is_resent=True) for add in adds[:-1]), adds[-1]]
         written = await self._memories.write(caller, adds, categories=categories, echo=True)

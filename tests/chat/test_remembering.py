@@ -21,6 +21,7 @@ async def test_one_call_recalls_reports_and_stores(api: Api, providers: Provider
     assert (first["used"], recalled(providers)) == ([], [])
     await api.ingest("Bob is allergic to cats", "bob")
 
+    providers.will("You must not eat peanuts.")
     system = {"role": "system", "content": "Be brief."}
     question = {"role": "user", "content": "What must I not eat?"}
     second = (await streamed(api, "ollama", [system, question], memory=ANA))[2]["memory"]
@@ -37,6 +38,7 @@ async def test_one_call_recalls_reports_and_stores(api: Api, providers: Provider
     await chat(api, "ollama", "Any allergies?", memory=ANA | {"store": False})
     assert "peanuts" not in providers.seen[-1].text
     assert await api.texts() == ["What must I not eat?"]
+    assert "peanuts" not in json.dumps(await api.exported()), "a reply that repeated the memory was not kept"
 
 
 async def test_memories_stay_quoted_and_within_the_budget(api: Api, providers: Providers) -> None:
