@@ -102,6 +102,11 @@ def item_faults(field: str, place: int) -> Iterator[None]:
         raise type(error)(f"In `{field}[{place}]`: {error.detail}") from None
 
 
+def invalid_field(error: Exception) -> InvalidRequest:
+    """From msgspec's validation error, which names the field by its JSON path."""
+    return InvalidRequest(f"{str(error).replace(' - at `$.', ' in `')}.")
+
+
 def needs_extraction_model(field: str) -> InvalidRequest:
     """For an option that would keep some of a conversation from being stored."""
     return InvalidRequest(

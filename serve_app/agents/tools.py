@@ -10,7 +10,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from serve_app.agents.visit import Visit
-from serve_app.errors import InvalidRequest
+from serve_app.errors import InvalidRequest, invalid_field
 from serve_app.mem0.options import CLIENT_EXTRAS
 from serve_app.memories.records import ENTITY_FIELDS
 from serve_app.memories.scope_ids import clean_scope_id
@@ -67,7 +67,7 @@ class Tool(Generic[Shape]):
         try:
             return msgspec.convert(given, self.shape, strict=False)
         except msgspec.ValidationError as error:
-            raise InvalidRequest(f"{str(error).replace(' - at `$.', ' in `')}.") from None
+            raise invalid_field(error) from None
 
 
 def tool(effect: Effect) -> Callable[[Handler[Shape]], Tool[Shape]]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import astuple
 
 from serve_app.blocks import lifecycle, wire
 from serve_app.blocks.config import NAME, BlockConfig, default_config, merged
@@ -20,7 +19,6 @@ from serve_app.http.dialects import GatewayError
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.mem0.options import flag
-from serve_app.memories.records import Reach
 from serve_app.memories.selection import Selection
 from serve_app.memories.values import checked_text
 from serve_app.tenants.schemas import Caller
@@ -79,7 +77,7 @@ def add_block_routes(router: APIRouter, services: Services, monitor: Monitor) ->
             await services.gateway.resolve(caller, PROVIDERS[adapter.provider], *adapter.access)
 
     async def erase_memories(caller: Caller, block: Block) -> None:
-        await services.memories.erase(caller, Selection(Reach(*astuple(block.scope))), traceless=True)
+        await services.memories.erase(caller, Selection(block.scope.reach()), traceless=True)
 
     @router.get("/api/blocks", **_documented(Blocks))
     async def blocks(request: Request) -> Response:

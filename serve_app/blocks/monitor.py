@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from uuid import UUID
 
-from msgspec.structs import astuple
-
 from serve_app.blocks import documents, queue
 from serve_app.blocks.records import Block, Entry, Role, Said, Turn
 from serve_app.chat.remembering import MemoryOptions, recall, remember
@@ -18,7 +16,6 @@ from serve_app.kit.faults import reportable
 from serve_app.live.channel import Channel
 from serve_app.live.notices import Notice
 from serve_app.live.relay import Relay
-from serve_app.memories.records import Reach
 from serve_app.memories.service import UNPLACED
 from serve_app.metadata.interface import Metadata
 from serve_app.metadata.jobs import JobRunner
@@ -68,7 +65,7 @@ class Monitor:
             for memory_id in stored:
                 with suppress(NotFound):
                     await services.memories.write_by_id(
-                        caller, Reach(*astuple(block.scope)), [Remove(UNPLACED, memory_id)], None
+                        caller, block.scope.reach(), [Remove(UNPLACED, memory_id)], None
                     )
 
     async def _summarise(self, caller: Caller, turn: Turn) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from serve_app.errors import NoCredentials, NotFound
 from serve_app.extraction import prompts
@@ -14,7 +14,7 @@ from serve_app.gateway.retries import with_retries
 from serve_app.gateway.service import Gateway
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.memories.reader import MemoryReader
-from serve_app.memories.records import TAG_FIELDS, Memory, Reach, Traits
+from serve_app.memories.records import TAG_FIELDS, Memory, Traits
 from serve_app.memories.selection import Selection
 from serve_app.memories.service import MemoryService
 from serve_app.shard.changes import Add, Change, Distil
@@ -37,7 +37,7 @@ class Distiller:
 
     async def turns_of(self, order: Order) -> list[Memory]:
         """Those that are still stored."""
-        return [record.memory for record in await self._reader.fetch(Reach(*astuple(order.scope)), order.turn_ids)]
+        return [record.memory for record in await self._reader.fetch(order.scope.reach(), order.turn_ids)]
 
     async def distil(self, job: Job) -> None:
         """Safe to repeat. A turn is hidden only in the commit that stores its facts."""
@@ -81,7 +81,7 @@ class Distiller:
         same: list[Filter] = [
             Equals(name, [tag]) if (tag := getattr(first, name)) else Not(Present(name)) for name in shared
         ]
-        selection = Selection(Reach(*astuple(order.scope)), View(AllOf([CURRENT, *same])))
+        selection = Selection(order.scope.reach(), View(AllOf([CURRENT, *same])))
         found = await asyncio.gather(
             *(self._reader.search(selection, Asked(text[:MAX_QUERY_CHARS], KNOWN_PER_TURN)) for _, text in passages)
         )

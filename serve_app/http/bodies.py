@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from fastapi import Response
 
-from serve_app.errors import InvalidRequest, Overloaded, RetentiveError, Unauthorized, Unavailable
+from serve_app.errors import InvalidRequest, Overloaded, RetentiveError, Unauthorized, Unavailable, invalid_field
 from serve_app.http.dialects import dialect_of, error_body
 
 Body = TypeVar("Body")
@@ -21,7 +21,7 @@ def decode_body(body: bytes, shape: type[Body], strict: bool = True) -> Body:
     try:
         return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=shape, strict=strict)
     except msgspec.ValidationError as error:
-        raise InvalidRequest(f"{str(error).replace(' - at `$.', ' in `')}.") from None
+        raise invalid_field(error) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         fault = str(error).removeprefix("JSON is malformed: ")
         raise InvalidRequest(f"The body is not valid JSON in UTF-8: {fault}.") from None

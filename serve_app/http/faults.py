@@ -14,8 +14,11 @@ _CODES = {kind.status: kind.code for kind in reversed(RetentiveError.__subclasse
 
 
 async def routing_fault(_: Request, error: Exception) -> Response:
-    """The caller could have meant any of the APIs, so this has the fields of them all."""
     assert isinstance(error, HTTPException)
     detail, status = _DETAILS.get(str(error.detail), error.detail), error.status_code
-    body = {"detail": detail, "error": detail, "status": status, "code": _CODES.get(status, "INVALID_REQUEST")}
-    return json_response(body, status, dict(error.headers or {}))
+    return any_apis_error(detail, status, _CODES.get(status, "INVALID_REQUEST"), dict(error.headers or {}))
+
+
+def any_apis_error(detail: str, status: int, code: str, headers: dict[str, str] | None = None) -> Response:
+    """The caller could have meant any of the APIs, so this has the fields of them all."""
+    return json_response({"detail": detail, "error": detail, "status": status, "code": code}, status, headers)

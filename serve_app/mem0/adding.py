@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, needs_extraction_model
 from serve_app.extraction.steering import Instruction, Steering, text_of
@@ -18,7 +18,7 @@ from serve_app.mem0.scoping import default_categories, project_reach
 from serve_app.mem0.turns import Messages, pick_memories, turns_as_adds
 from serve_app.mem0.wire import MemoryBody, event_name, memory_body, wants_bare_array
 from serve_app.memories import values
-from serve_app.memories.records import TAG_FIELDS, Memory, Reach, Traits
+from serve_app.memories.records import TAG_FIELDS, Memory, Traits
 from serve_app.memories.schemas import JsonObject
 from serve_app.memories.scope_ids import clean_scope_id
 from serve_app.settings import Settings
@@ -89,7 +89,7 @@ async def add_memories(call: Call, body: AddRequest, services: Services) -> Adde
         return replace(
             added, status="PENDING", message="The turns are stored; facts are being drawn.", extraction="llm"
         )
-    records = await services.reader.fetch(Reach(*astuple(scope)), event.memory_ids)
+    records = await services.reader.fetch(scope.reach(), event.memory_ids)
     added.results = _results(scope.user_id, (record.memory for record in records))
     if event.error:
         return replace(added, status="FAILED", message=event.error, error=event.error)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Raw, Struct, field
 
-from serve_app.errors import InvalidRequest
+from serve_app.errors import InvalidRequest, invalid_field
 from serve_app.http.call import Call
 from serve_app.memories.records import ENTITY_FIELDS
 from serve_app.memories.schemas import JsonObject, ScopeId
@@ -108,7 +108,7 @@ def _convert(call: Call, given: dict[str, str], shape: type[Options]) -> Options
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise InvalidRequest(f"{str(error).replace(' - at `$.', ' in `')}.") from None
+        raise invalid_field(error) from None
 
 
 def _object(name: str, text: str) -> Raw:

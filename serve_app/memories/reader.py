@@ -5,8 +5,6 @@ from collections.abc import AsyncIterator
 from itertools import chain
 from typing import NamedTuple
 
-from msgspec.structs import astuple
-
 from serve_app.errors import no_such_memory
 from serve_app.memories.records import Hit, Position, Reach, Record, best_first
 from serve_app.memories.routing import ShardRouter
@@ -122,4 +120,4 @@ class MemoryReader:
         banks = selection.banks()
         if banks.user_ids is None and banks.tags is None:
             return await self._router.ask_any(FindProjects(selection.reach), list[Reach])
-        return [Reach(*astuple(ref.scope)) for ref in await self._router.ask_any(banks, list[BankRef])]
+        return [ref.scope.reach() for ref in await self._router.ask_any(banks, list[BankRef])]

@@ -41,6 +41,9 @@ class Scope(Struct, frozen=True, array_like=True, order=True, gc=False, cache_ha
     def partition(self) -> int:
         return partition_of(self.tenant_id, self.user_id)
 
+    def reach(self) -> "Reach":
+        return Reach(self.tenant_id, self.org_id, self.project_id, self.user_id)
+
 
 class Reach(Struct, frozen=True, array_like=True):
     """Names a tenant's banks, with `None` for any."""

@@ -13,9 +13,8 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serve_app.errors import InvalidRequest, SetupError
-from serve_app.http.bodies import json_response
 from serve_app.http.call import SCOPE_KEY, call_of
-from serve_app.http.faults import NO_TELEMETRY, routing_fault
+from serve_app.http.faults import NO_TELEMETRY, any_apis_error, routing_fault
 from serve_app.http.services import Services
 from serve_app.kit.faults import reportable
 from serve_app.plugins.registry import Plugins, imported
@@ -94,9 +93,7 @@ async def _invalid(_: Request, error: Exception) -> Response:
 
 def _error_response(error: Exception) -> Response:
     safe = reportable(error)
-    return json_response(
-        {"detail": safe.detail, "error": safe.detail, "status": safe.status, "code": safe.code}, safe.status
-    )
+    return any_apis_error(safe.detail, safe.status, safe.code)
 
 
 def _could_lie_under(route: str, public: str) -> bool:
