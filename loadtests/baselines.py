@@ -7,7 +7,7 @@ import numpy as np
 
 from loadtests.locomo import Conversation
 from serve_app.encoding.encoder import TextEncoder
-from serve_app.search.terms import terms_of
+from serve_app.language.terms import terms_of
 
 K1, B, FUSION_OFFSET = 1.2, 0.75, 60
 

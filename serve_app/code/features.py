@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from posixpath import splitext
 from zlib import crc32
 
-from serve_app.search.terms import terms_of
+from serve_app.language.terms import terms_of
 
 WORD = re.compile(r"\w{2,80}")
 PHRASE_WORDS = 3

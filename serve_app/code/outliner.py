@@ -14,7 +14,7 @@ from serve_app.code.features import hashed
 from serve_app.code.outline import CHUNK, FEATURE_SHIFT, MAX_COUNT, ROW_SHIFT, Outline, hash_of
 from serve_app.code.schemas import SourceFile
 from serve_app.code.symbols import Mark, marks_of
-from serve_app.search.terms import terms_of
+from serve_app.language.terms import terms_of
 
 MAX_CHUNK_BYTES = 3000
 

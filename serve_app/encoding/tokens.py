@@ -6,8 +6,8 @@ from tokenizers import Tokenizer
 
 from serve_app.encoding.model import TOKEN_KINDS, TOKENIZER, Manifest
 from serve_app.encoding.vectors import Span
-from serve_app.ranking.periods import MONTHS
-from serve_app.search.terms import FRAME_WORDS, STOP_WORDS
+from serve_app.language.periods import MONTHS
+from serve_app.language.terms import FRAME_WORDS, STOP_WORDS
 
 WHOLE_TOKENS = 128
 """A text up to this long is about one thing, and gets one vector."""

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from serve_app.extraction.steering import Steering
 from serve_app.gateway.conversation import JsonFormat
+from serve_app.language.terms import terms_of
 from serve_app.memories.quoting import DATA_ONLY, described, quoted, tagged
 from serve_app.memories.records import Memory
-from serve_app.search.terms import terms_of
 
 MAX_FACT_CHARS = 2000
 MAX_KNOWN_CHARS = 400

@@ -7,9 +7,9 @@ import msgspec
 
 from serve_app.filters.column import CELL_BYTES, INSTANTS, NUMBERS, Column, ColumnType
 from serve_app.filters.grammar import FLAGGED, INFERRED, METADATA, REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
+from serve_app.kit.postings import Entries, post, unpost
 from serve_app.kit.times import iso_period
 from serve_app.memories.records import ENTITY_FIELDS, PLAIN, Memory, Traits
-from serve_app.search.postings import Entries, post, unpost
 
 Shelf = Literal["string", "number", "json", "member", "present"]
 """A field's values are shelved by what they can be compared with."""

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from serve_app.language.terms import terms_of
 from serve_app.memories.records import Hit
-from serve_app.search.terms import terms_of
 
 NOTHING_RELEVANT = "Nothing relevant is stored."
 MIN_SCORE = 0.25

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from serve_app.kit.times import as_datetime
+from serve_app.language.periods import days_in
 from serve_app.memories.records import Memory
-from serve_app.ranking.periods import days_in
 
 # The columns of a bank's table. The first four lead to other rows, by their distance; 0 is none.
 HEAD, PREVIOUS, NEXT, ASIDE, SESSION, SPEAKER, DAY, TOLD_FIRST, TOLD_LAST, FLAGS, SELF_WORDS, NAMES, WORDING = range(13)

@@ -8,11 +8,11 @@ import numpy as np
 from serve_app.encoding.vectors import Passages, Span
 from serve_app.filters.fields import FieldIndex
 from serve_app.kit.arrays import Packed
+from serve_app.language.terms import terms_of
 from serve_app.memories.records import Memory
 from serve_app.ranking.cues import ASIDE, COLUMNS, FLAGS, HEAD, IS_ASIDE, code_of, cues_of, speaker_of
 from serve_app.ranking.threads import TURN_BYTES, Threads, session_of
 from serve_app.search.keywords import KeywordIndex
-from serve_app.search.terms import terms_of
 from serve_app.search.vector_store import VectorStore
 
 ASIDE_CHARS = 4000

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows
 from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.kit.postings import Entries, post, unpost
 from serve_app.search.picking import EXCLUDED, greatest
-from serve_app.search.postings import Entries, post, unpost
 
 K1 = 0.6
 B = 0.2

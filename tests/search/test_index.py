@@ -13,6 +13,8 @@ from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.vectors import EncodedQuery, Passages
 from serve_app.filters.grammar import Equals, View
 from serve_app.kit.arrays import pack
+from serve_app.kit.postings import joined
+from serve_app.language.terms import terms_of
 from serve_app.ranking.queries import read_query
 from serve_app.search import keywords
 from serve_app.search.census import combined
@@ -21,8 +23,6 @@ from serve_app.search.gpu_vectors import GpuVectors
 from serve_app.search.index import SearchIndex
 from serve_app.search.keywords import K1, B, KeywordIndex, KeywordMatch, term_weights
 from serve_app.search.pool import Pool, Question
-from serve_app.search.postings import joined
-from serve_app.search.terms import terms_of
 from tests.support.memories import memory
 
 EVERYTHING = View()

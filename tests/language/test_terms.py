@@ -1,6 +1,6 @@
 import pytest
 
-from serve_app.search.terms import terms_of
+from serve_app.language.terms import terms_of
 
 
 @pytest.mark.parametrize(
