@@ -55,6 +55,9 @@ class Settings(BaseSettings):
     root_key: SecretStr | None = None
     standalone: bool = True
     database_connections: PositiveInt = 8
+    erasure_log: AbsolutePath | None = None
+    erasure_log_days: Annotated[int, Field(gt=0, le=36_500)] = 365
+    scrub_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 24
 
     model: Annotated[str, AfterValidator(_name_or_absolute_folder)] = "sentence-transformers/all-MiniLM-L6-v2"
     model_cache_dir: AbsolutePath = Path("~/.cache/retentive")

@@ -92,7 +92,11 @@ def post(transaction: Transaction, name: str, message: str) -> tuple[int, bool]:
 
 
 def reset(transaction: Transaction, name: str, hard: bool) -> Block:
-    stored = named(transaction, name, to_change=True)
+    return clear(named(transaction, name, to_change=True), hard)
+
+
+def clear(stored: StoredBlock, hard: bool) -> Block:
+    transaction = stored.transaction
     if hard:
         transaction.sql(f"DELETE FROM block_entries {_OF_BLOCK}", id=stored.row.id)
         stored.config.monitor_name = stored.config.monitor_emoji = UNSET

@@ -37,6 +37,8 @@ def back_up_notice(settings: "Settings") -> str:
 
 @contextmanager
 def store_for(settings: "Settings", *, may_create: bool = False) -> Iterator["Store"]:
+    from serve_app.erasures.log_file import log_path_of
+    from serve_app.erasures.mirror import try_write_out
     from serve_app.storage.embedded import EmbeddedPostgres
     from serve_app.storage.store import open_store
 
@@ -47,6 +49,9 @@ def store_for(settings: "Settings", *, may_create: bool = False) -> Iterator["St
         if store.made_root_key:
             typer.echo(back_up_notice(settings), err=True)
         yield store
+        # No server may be running to copy what this command erased.
+        if embedded and (log_path := log_path_of(settings)) and (fault := try_write_out(store, log_path)):
+            typer.echo(fault, err=True)
 
 
 def json_object(option: str, text: str | None) -> dict[str, Any]:

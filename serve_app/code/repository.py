@@ -5,6 +5,7 @@ from uuid import UUID
 import msgspec
 from msgspec import Struct
 
+from serve_app.erasures.entries import Removal, with_log
 from serve_app.storage.database import Database
 
 PAGE_FILES = 32
@@ -54,7 +55,10 @@ class CodeRepository:
         self._database = database
 
     async def commit(self, change: CodeChange) -> None:
-        await self._database.run("SELECT commit_code_change(%b::jsonb)", [msgspec.json.encode(change).decode()])
+        erased = set(change.removals) - {file.id for file in change.puts}
+        removals = [Removal("code", change.bank_id, list(erased))] if erased else []
+        sent = msgspec.json.encode(change).decode()
+        await self._database.run(*with_log("SELECT commit_code_change(%b::jsonb)", [sent], removals))
 
     async def take_over(self, repo_id: UUID) -> int:
         """Advance the version, so that a write of unknown outcome has either happened or never will. 0 if new."""

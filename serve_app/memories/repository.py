@@ -1,9 +1,11 @@
 """The SQL that writes banks and loads them, for the shards and Metadata alike."""
 
+from collections.abc import Iterator
 from uuid import UUID
 
 import msgspec
 
+from serve_app.erasures.entries import Removal, mark_of, with_log
 from serve_app.errors import Unauthorized
 from serve_app.kit.times import EARLIEST_US
 from serve_app.memories.records import Reach, Scope
@@ -40,7 +42,8 @@ class MemoryRepository:
 
     async def commit(self, changes: list[BankChange]) -> None:
         """All or nothing. `TryAgain` means nothing; after `Unavailable` it is unknown which."""
-        await self._database.run("SELECT commit_bank_changes(%b::jsonb)", [msgspec.json.encode(changes).decode()])
+        sent = msgspec.json.encode(changes).decode()
+        await self._database.run(*with_log("SELECT commit_bank_changes(%b::jsonb)", [sent], _removals(changes)))
 
     async def fence(self, change: BankChange) -> None:
         """Advance the bank's version, so that `change` has either happened or never will."""
@@ -75,3 +78,15 @@ class MemoryRepository:
     async def banks_not_encoded_by(self, encoder: str, partitions: list[int]) -> dict[Scope, int]:
         """With their sizes."""
         return {Scope(*scope): size for size, *scope in await self._database.run(_OTHER_ENCODER, [partitions, encoder])}
+
+
+def _removals(changes: list[BankChange]) -> Iterator[Removal]:
+    """For the erasure log. A trigger logs a bank that goes with its key."""
+    for change in changes:
+        if change.erase == "memories" and change.growth:
+            yield Removal("emptied", change.id, [])
+        if change.history:
+            deleted = [row for row in change.history if row.event == "DELETE"]
+            for traceless in {row.traceless for row in deleted}:
+                marks = [mark_of(change.id, row.memory_id) for row in deleted if row.traceless == traceless]
+                yield Removal("traceless" if traceless else "memories", change.id, marks)

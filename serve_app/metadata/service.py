@@ -9,6 +9,8 @@ from msgspec import convert
 
 from serve_app.crypto.root_key import root_key_path
 from serve_app.crypto.vault import SealedSecrets
+from serve_app.erasures.mirror import PRUNING as PRUNING_ERASURES
+from serve_app.erasures.mirror import keep_written_out
 from serve_app.errors import Unavailable
 from serve_app.exports.repository import EXPORT_DAYS
 from serve_app.kit.faults import logger
@@ -20,6 +22,7 @@ from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange
 from serve_app.metadata.desk import transact
 from serve_app.metadata.interface import JOB_LEASE_S, JobQueue, Pulse
+from serve_app.scrub.service import scrub_on_schedule
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
 from serve_app.storage.embedded import EmbeddedPostgres
@@ -75,6 +78,7 @@ class MetadataService:
         self._memories = MemoryRepository(self._database)
         self.courier = Courier(self._database, store.vault, self._settings)
         self._chores = [spawn(self._prune()), spawn(self.courier.run())]
+        self._chores += [spawn(keep_written_out(store, self._settings)), spawn(scrub_on_schedule(self._settings))]
 
     async def stop(self) -> None:
         for chore in self._chores:
@@ -112,6 +116,6 @@ class MetadataService:
     async def _prune(self) -> None:
         while True:
             with suppress(Unavailable):
-                for statement, days in _PRUNING.items():
+                for statement, days in (_PRUNING | {PRUNING_ERASURES: self._settings.erasure_log_days}).items():
                     await self._database.run(statement, [now_us() - days * DAY_US])
             await asyncio.sleep(PRUNE_INTERVAL_S)

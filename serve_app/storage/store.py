@@ -23,7 +23,8 @@ from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.tables import Secret
 
 POOLED_CONNECTIONS = 4
-_SETUP_LOCK = 0x52544E56
+SETUP_LOCK = 0x52544E56
+_MIGRATIONS = str(Path(__file__).parent / "migrations")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
     # One locked transaction: processes may start together, and a wrong key changes nothing.
     with Session(engine) as session, session.begin():
         connection = session.connection()
-        connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": _SETUP_LOCK})
+        connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": SETUP_LOCK})
         migrate(connection)
         sealed = {secret.name: secret.sealed_value for secret in session.exec(select(Secret))}
         made_root_key = may_make_root_key and not sealed and not has_root_key(settings)
@@ -73,12 +74,15 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
         return Store(engine, Vault(root, sealed), made_root_key)
 
 
+def known_revisions() -> set[str]:
+    return {script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()}
+
+
 def migrate(connection: Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+    config.set_main_option("script_location", _MIGRATIONS.replace("%", "%%"))
     current = MigrationContext.configure(connection).get_current_revision()
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if current is not None and current not in known:
+    if current is not None and current not in known_revisions():
         raise SetupError(
             f"The database is in format {current}, which this release does not know. "
             "Upgrade Retentive, or give it a database of its own."

@@ -10,7 +10,8 @@ from psycopg.conninfo import make_conninfo
 from pydantic import SecretStr
 from sqlmodel import SQLModel
 
-import serve_app.code.tables  # noqa: F401
+import serve_app.code.tables
+import serve_app.erasures.tables  # noqa: F401
 from loadtests.server import free_port
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
