@@ -32,10 +32,12 @@ from serve_app.gateway.service import AdapterHosts, Gateway
 from serve_app.gateway.targets import Targets
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.governance.endpoints import add_governance_routes
+from serve_app.http.answering import Onlookers
 from serve_app.http.direct import DirectRoutes
 from serve_app.http.faults import NO_TELEMETRY, routing_fault
 from serve_app.http.gate import Gate
 from serve_app.http.openapi import ASSETS_PATH, describe
+from serve_app.http.operators import add_operator_routes
 from serve_app.http.services import Services
 from serve_app.imports.endpoints import add_import_routes
 from serve_app.ledger.endpoints import add_event_routes
@@ -56,6 +58,8 @@ from serve_app.metadata.cache import DeskCache
 from serve_app.metadata.desk import Desk
 from serve_app.metadata.interface import Metadata
 from serve_app.metadata.view import ClusterView
+from serve_app.monitoring.scrape import Peers, Scraper
+from serve_app.monitoring.tallies import Tallies
 from serve_app.overview.endpoints import add_overview_routes
 from serve_app.plugins.hosting import PluginHost
 from serve_app.plugins.registry import Plugins, plugins_of
@@ -84,6 +88,7 @@ _ROUTES = [
     ("Webhooks", add_webhook_routes),
     ("Overview", add_overview_routes),
     ("Overview", add_traffic_routes),
+    ("Health", add_operator_routes),
     ("Console", add_console_routes),
     ("Gateway", add_chat_routes),
     ("Gateway", add_openai_routes),
@@ -99,7 +104,10 @@ def build_app(
     adapters: AdapterHosts,
     node_id: str,
     count_replicas: Callable[[], int],
+    peers: Peers,
     embedded: Plugins | None = None,
+    *,
+    server_sends_id: bool = False,
 ) -> FastAPI:
     view, links = ClusterView(metadata), Links(vault.link_authority, node_id)
     shards, desk = ShardRouter(view, links), Desk(metadata, vault.transit, view, count_replicas)
@@ -110,8 +118,11 @@ def build_app(
     distiller = Distiller(gateway, projects, memories, reader, settings.extraction_chars)
     extractor = Extractor(settings, distiller, memories, projects, desk, metadata)
     code = CodeService(settings, shards, projects)
-    traffic = TrafficCounter(desk)
-    services = Services(settings, memories, reader, projects, desk, authenticator, gateway, extractor, code, traffic)
+    traffic, tallies = TrafficCounter(desk), Tallies(settings.metrics_tenants)
+    scraper = Scraper(tallies, peers)
+    services = Services(
+        settings, memories, reader, projects, desk, authenticator, gateway, extractor, code, traffic, scraper
+    )
     channel, plugins = Channel(settings, vault.transit), plugins_of(settings, embedded)
     monitor, hub = Monitor(services, channel, metadata), Hub(settings, channel, authenticator, view)
 
@@ -154,9 +165,11 @@ def build_app(
         app.router.default = host
     app.add_middleware(DirectRoutes, routes)
     app.add_exception_handler(HTTPException, routing_fault)
+    onlookers = Onlookers(tallies, traffic, settings.slow_request_s, server_sends_id)
     app.add_middleware(
-        Gate, authenticator, Admission(settings, count_replicas), settings, plugins.public_paths, traffic
+        Gate, authenticator, Admission(settings, count_replicas), settings, plugins.public_paths, onlookers
     )
+    app.state.scraper = scraper
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return app
 

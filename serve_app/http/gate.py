@@ -1,27 +1,30 @@
 """The outermost middleware. No route runs before its key, its tenant's limits and its size are checked."""
 
 import asyncio
-import time
 from urllib.parse import parse_qs
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from serve_app.console.endpoints import CONSOLE_PATH
 from serve_app.errors import InvalidRequest, TooLarge
+from serve_app.http.answering import Answer, Onlookers
 from serve_app.http.bodies import error_response
 from serve_app.http.call import ANONYMOUS, SCOPE_KEY, Call
-from serve_app.http.headers import preflight, with_headers
+from serve_app.http.headers import headers_for, preflight
 from serve_app.http.openapi import ASSETS_PATH, DOCS_PATHS
+from serve_app.http.operators import LIVE_PATH, METRICS_PATH, READY_PATH
+from serve_app.http.request_ids import request_id_of
 from serve_app.kit.faults import reportable
+from serve_app.kit.origin import current_origin
 from serve_app.settings import Settings
 from serve_app.tenants.admission import Admission, Ticket
 from serve_app.tenants.authenticator import Authenticator
-from serve_app.traffic.counter import TrafficCounter
+from serve_app.traffic.kinds import kind_of
 
-HEALTH_PATHS = frozenset({"/health", "/v1/health", "/api/health"})
-PUBLIC_PATHS = frozenset({"/api/auth/status", CONSOLE_PATH, *HEALTH_PATHS, *DOCS_PATHS})
+HEALTH_PATHS = frozenset({"/health", LIVE_PATH, READY_PATH, "/v1/health", "/api/health"})
+PUBLIC_PATHS = frozenset({"/api/auth/status", CONSOLE_PATH, METRICS_PATH, *HEALTH_PATHS, *DOCS_PATHS})
+"""They take no tenant's key. The metrics check a token of their own."""
 PUBLIC_FOLDERS = (ASSETS_PATH + "/", CONSOLE_PATH + "/")
-CHAT_PATHS = frozenset({"/v1/chat", "/v1/chat/completions"})
 SOCKET_PATH = "/api/ws"
 
 
@@ -33,11 +36,11 @@ class Gate:
         admission: Admission,
         settings: Settings,
         opened: list[str],
-        traffic: TrafficCounter,
+        onlookers: Onlookers,
     ) -> None:
         """`opened` has the plug-ins' public paths."""
         self._app = app
-        self._traffic = traffic
+        self._onlookers = onlookers
         self._authenticator = authenticator
         self._admission = admission
         self._max_body_bytes = settings.max_body_bytes
@@ -47,37 +50,52 @@ class Gate:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        arrived_at = time.perf_counter()
-        sent_path = scope["raw_path"].decode("latin-1").lstrip("/")
+        sent_path, method = scope["raw_path"].decode("latin-1").lstrip("/"), scope.get("method", "")
         scope["path"] = path = "/" + sent_path.removesuffix("/")
         is_public, headers = path in PUBLIC_PATHS or path.startswith(PUBLIC_FOLDERS), dict(scope["headers"])
-        send = with_headers(send, path, cross_origin=not is_public or path in HEALTH_PATHS)
+        added = headers_for(path, not is_public or path in HEALTH_PATHS, b"origin" in headers)
+        kind = "public" if is_public or method == "OPTIONS" else kind_of(method, path)
+        answer = Answer(send, self._onlookers, request_id_of(headers), kind, added)
+        outer_origin = current_origin.set(answer.origin)
         try:
-            if is_public or scope.get("method") == "OPTIONS":
-                await (preflight(headers) if scope.get("method") == "OPTIONS" else self._app)(scope, receive, send)
-                return
-            if scope["type"] == "websocket" and path == SOCKET_PATH:
-                _move_token(scope, headers)
-            caller, target = ANONYMOUS, (path, sent_path.endswith("/"), scope["query_string"])
-            if not f"{path}/".startswith(self._opened):
-                caller = await self._authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
-            if scope["type"] == "websocket":
-                self._admission.admit(caller).release()
-                scope[SCOPE_KEY] = Call(caller, b"", arrived_at, *target, False)
-                await self._app(scope, receive, send)
-                return
-            if caller is not ANONYMOUS:
-                send = self._traffic.watching(send, caller.tenant_id, scope["method"], path, arrived_at)
-            self._check_size(int(headers.get(b"content-length", 0)))
-            ticket = self._admission.admit(caller, path in CHAT_PATHS)
-            try:
-                body = await self._read_body(receive, ticket)
-                scope[SCOPE_KEY] = Call(caller, body, arrived_at, *target, b"mem0-user-id" in headers)
-                await _to_the_end(self._app, scope, receive, send)
-            finally:
-                ticket.release()
+            if kind == "public":
+                await (preflight(headers) if method == "OPTIONS" else self._app)(scope, receive, answer.send)
+            else:
+                await self._admit(scope, receive, answer, headers, sent_path.endswith("/"))
         except Exception as error:
-            await error_response(reportable(error), path)(scope, receive, send)
+            await error_response(reportable(error), path)(scope, receive, answer.send)
+        finally:
+            if scope["type"] == "http":
+                answer.end()
+            current_origin.reset(outer_origin)
+
+    async def _admit(
+        self, scope: Scope, receive: Receive, answer: Answer, headers: dict[bytes, bytes], had_final_slash: bool
+    ) -> None:
+        path = scope["path"]
+        if scope["type"] == "websocket" and path == SOCKET_PATH:
+            _move_token(scope, headers)
+        caller, target = ANONYMOUS, (answer.arrived_at, path, had_final_slash, scope["query_string"])
+        if not f"{path}/".startswith(self._opened):
+            caller = await self._authenticator.authenticate(headers.get(b"authorization", b"").decode("latin-1"))
+            answer.is_for(caller, path)
+        if scope["type"] == "websocket":
+            self._admission.admit(caller).release()
+            scope[SCOPE_KEY] = Call(caller, b"", *target, False)
+            await self._app(scope, receive, answer.send)
+            return
+        self._check_size(int(headers.get(b"content-length", 0)))
+        ticket, tally, body = self._admission.admit(caller, answer.kind == "chat"), answer.tally, b""
+        tally.admitted += 1
+        try:
+            body = await self._read_body(receive, ticket)
+            tally.admitted_bytes += len(body)
+            scope[SCOPE_KEY] = Call(caller, body, *target, b"mem0-user-id" in headers)
+            await _to_the_end(self._app, scope, receive, answer.send)
+        finally:
+            ticket.release()
+            tally.admitted -= 1
+            tally.admitted_bytes -= len(body)
 
     async def _read_body(self, receive: Receive, ticket: Ticket) -> bytes:
         chunks, size = [], 0

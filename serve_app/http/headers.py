@@ -1,26 +1,21 @@
 """The headers that a response gets for its path alone. Keys travel in no cookie, so any origin may call."""
 
-from collections.abc import Awaitable
-
 from fastapi import Response
-from starlette.types import Message, Send
 
 from serve_app.http.dialects import GATEWAY_VERSIONS, dialect_of
+from serve_app.http.request_ids import ID_HEADER
 
 _ANY_ORIGIN = b"access-control-allow-origin", b"*"
+_READABLE_ID = b"access-control-expose-headers", ID_HEADER
 
 
-def with_headers(send: Send, path: str, cross_origin: bool) -> Send:
+def headers_for(path: str, cross_origin: bool, from_browser: bool) -> list[tuple[bytes, bytes]]:
     added = [_ANY_ORIGIN] if cross_origin else []
+    if cross_origin and from_browser:
+        added.append(_READABLE_ID)
     if dialect_of(path) in ("gateway", "openai"):
         added.append((b"x-api-version", GATEWAY_VERSIONS[path.split("/")[1]].encode()))
-
-    def sending(message: Message) -> Awaitable[None]:
-        if message["type"] == "http.response.start":
-            message["headers"] = [*message.get("headers", ()), *added]
-        return send(message)
-
-    return sending
+    return added
 
 
 def preflight(headers: dict[bytes, bytes]) -> Response:

@@ -9,6 +9,7 @@ from serve_app.governance.directory import ProjectDirectory
 from serve_app.memories.reader import MemoryReader
 from serve_app.memories.service import MemoryService
 from serve_app.metadata.desk import Desk
+from serve_app.monitoring.scrape import Scraper
 from serve_app.settings import Settings
 from serve_app.tenants.authenticator import Authenticator
 from serve_app.traffic.counter import TrafficCounter
@@ -26,3 +27,4 @@ class Services:
     extractor: Extractor
     code: CodeService
     traffic: TrafficCounter
+    scraper: Scraper

@@ -3,12 +3,14 @@
 import asyncio
 import secrets
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
+from typing import Any
 from weakref import WeakSet
 
 from serve_app.crypto.certificates import tls_context
 from serve_app.kit.faults import reportable
+from serve_app.kit.origin import Origin, current_origin
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
 from serve_app.link.frames import FAILURE, FrameProtocol, error_body
@@ -19,7 +21,12 @@ Handler = Callable[[bytearray, Hangup], Awaitable[object]]
 
 
 class Answering(FrameProtocol):
-    async def answer(self, call: int, work: Callable[[], Awaitable[object]]) -> None:
+    def answer(self, call: int, work: Callable[[], Awaitable[object]]) -> Coroutine[Any, Any, None]:
+        """For the frame that has just been received, in a task of its own."""
+        return self._answer(call, work, self._origin)
+
+    async def _answer(self, call: int, work: Callable[[], Awaitable[object]], origin: Origin | None) -> None:
+        current_origin.set(origin)
         try:
             self.send(call, await work())
         except Exception as error:

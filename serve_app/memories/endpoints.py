@@ -16,7 +16,6 @@ from serve_app.memories.schemas import (
     BatchIngested,
     BatchRequest,
     Forgotten,
-    Health,
     Ingested,
     IngestRequest,
     QueryRequest,
@@ -66,12 +65,6 @@ def add_native_routes(router: APIRouter, services: Services) -> None:
         """Erase one memory by `memory_id`, or all of a user by `user_id` alone."""
         call = call_of(request)
         return json_response(await native.forget(call.caller, call.delete_parameters(FORGET_PARAMETERS), services))
-
-    @router.get("/health", **documented(Health, public=True))
-    async def health(_: Request) -> Response:
-        """200 when every partition has a shard and the database answers; 503 otherwise."""
-        await memories.require_ready()
-        return json_response(Health("ok"))
 
 
 def _ingested(memory_id: str, add: Add, latency_ms: float) -> Ingested:

@@ -14,9 +14,12 @@ from serve_app.crypto.vault import Vault
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import BulkEncoder
+from serve_app.kit.origin import current_origin, timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.server import Hangup, LinkServer
 from serve_app.memories.repository import MemoryRepository
+from serve_app.monitoring.metrics import Metric, Report, new_report
+from serve_app.monitoring.tallies import Tallies
 from serve_app.settings import Settings
 from serve_app.shard.cache import BankCache
 from serve_app.shard.changes import reply_of
@@ -51,6 +54,7 @@ _decode_request = msgspec.json.Decoder(Request | CodeRequest).decode
 
 class ShardService:
     def __init__(self, settings: Settings, vault: Vault, encoder: TextEncoder, bulk_encoder: BulkEncoder) -> None:
+        self._settings = settings
         self._vault = vault
         self._database = Database(settings)
         repository = MemoryRepository(self._database)
@@ -68,6 +72,7 @@ class ShardService:
         self._participant = Participant(self._stager, self._writer)
         self._reencoder = Reencoder(self.cache, self._writer, dispatcher, repository, self.leases)
         self._link = LinkServer(self._handle)
+        self._tallies = Tallies(settings.metrics_tenants)
         self._requests_in_hand = 0
 
     async def start(self, node_id: str, host: str) -> None:
@@ -87,15 +92,34 @@ class ShardService:
         self._code.stop()
         await self._database.close()
 
+    def report(self, replica: str) -> Report:
+        report, cache = new_report("shard", replica), self.cache
+        self._tallies.add_to(report)
+        for pool, resident, budget in (
+            ("ram", cache.ram_bytes, cache.budget_ram_bytes),
+            ("gpu", cache.gpu_bytes, self._settings.shard_gpu_bytes),
+            ("code", self.shelf.ram_bytes, self.shelf.budget_bytes),
+        ):
+            report.add(Metric.SHARD_RESIDENT_BYTES, resident, pool)
+            report.add(Metric.SHARD_BUDGET_BYTES, budget, pool)
+        report.add(Metric.SHARD_BANKS, cache.count_banks())
+        report.add(Metric.BANK_LOADS, cache.loads)
+        report.add(Metric.BANK_EVICTIONS, cache.evictions)
+        report.add(Metric.SHARD_PARTITIONS, len(self.leases.valid_epochs()))
+        report.add(Metric.LEASE_LEFT_SECONDS, self.leases.seconds_left())
+        return report
+
     def _leases_changed(self) -> None:
         self.cache.discard_unleased()
         self.shelf.discard_unleased()
         self._reencoder.wake()
 
     async def _handle(self, body: bytearray, hangup: Hangup) -> object:
+        if origin := current_origin.get():
+            origin.stages = self._tallies.for_request(origin.tenant).stages
         self._requests_in_hand += 1
         try:
-            return await self._answer(_decode_request(body), hangup)
+            return await timed("shard", self._answer(_decode_request(body), hangup))
         finally:
             self._requests_in_hand -= 1
 
@@ -105,7 +129,7 @@ class ShardService:
                 return await self._searcher.search(request)
             case Write():
                 async with self._stager.stage(request) as job:
-                    return reply_of(await self._writer.write(job), request.echo)
+                    return reply_of(await timed("commit", self._writer.write(job)), request.echo)
             case Prepare(banks, query):
                 return await asyncio.gather(self._archive.answer(banks), self._searcher.encode(query))
             case Survey():
@@ -115,7 +139,7 @@ class ShardService:
             case Newest():
                 return await self._searcher.newest(request)
             case Purge():
-                return await self._writer.purge(request)
+                return await timed("commit", self._writer.purge(request))
             case Sweep():
                 return await self._sweeper.sweep(request)
             case Consolidate():

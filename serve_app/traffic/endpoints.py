@@ -13,8 +13,8 @@ from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.kit.times import as_datetime, now_us
 from serve_app.memories.values import choose
-from serve_app.traffic.counter import KINDS
 from serve_app.traffic.counts import Counts
+from serve_app.traffic.kinds import KINDS
 from serve_app.traffic.repository import SPANS, read_traffic
 
 
