@@ -7,7 +7,7 @@ from websockets.asyncio.client import connect
 
 from serve_app.http.request_ids import screening
 from serve_app.kit.faults import logger
-from serve_app.kit.logs import LINES_PER_SECOND, Throttle
+from serve_app.kit.logs import LINES_PER_SECOND, Throttle, name_origin
 from serve_app.search.pool import Pool
 from serve_app.shard.participant import Participant
 from tests.support.chats import request
@@ -19,6 +19,8 @@ HARMFUL_IDS = [b"", b"x" * 129, b'a"b', b"a b", b"\xff", b"\x1b[2J", b"%s"]
 
 @pytest.fixture
 def lines(monkeypatch: pytest.MonkeyPatch, caplog: pytest.LogCaptureFixture) -> pytest.LogCaptureFixture:
+    """Those that name a request, whatever other tests have just logged."""
+    monkeypatch.setattr(logger, "filters", [name_origin, lambda line: hasattr(line, "request_id")])
     monkeypatch.setattr(logger, "handlers", [caplog.handler])
     monkeypatch.setattr(logger, "propagate", False)
     return caplog
@@ -56,7 +58,7 @@ async def test_serve_is_shown_no_harmful_id() -> None:
         await screen.cls(serve)({"headers": [(b"x-request-id", each) for each in ids]}, None, None)
 
     assert shown[0] == ["fine"]
-    assert not any(shown[1:])
+    assert len({UUID(made) for [made] in shown[1:]}) == len(shown) - 1
 
 
 async def test_a_fault_anywhere_is_logged_with_its_request_and_tenant_and_nothing_that_was_sent(
@@ -112,4 +114,4 @@ def test_a_flood_of_one_line_is_cut_and_counted_and_hides_no_other() -> None:
     now[0] += 1
     assert throttle(next_line := line(1))
     assert next_line.skipped == 1000 - LINES_PER_SECOND
-    assert any(isinstance(each, Throttle) for each in logger.filters)
+    assert [type(logger.filters[0]), *logger.filters[1:]] == [Throttle, name_origin]
