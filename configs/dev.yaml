@@ -6,6 +6,7 @@ http_options:
   port: 8420
 
 logging_config: &logging
+  encoding: JSON
   enable_access_log: false
 
 controller_options:
@@ -13,6 +14,10 @@ controller_options:
     env_vars: &serve_tuning
       RAY_SERVE_ENABLE_HA_PROXY: "1"
       RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
+      # The line above would hold back a thousand log lines, or until one is an error.
+      RAY_SERVE_REQUEST_PATH_LOG_BUFFER_SIZE: "1"
+      # Serve would log and send back any X-Request-ID, however long.
+      RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH: serve_app.http.request_ids.screening
       RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S: "0"
       RAY_SERVE_HAPROXY_NBTHREAD: "1"
       # At its default of 0.1, the controller alone takes 4% of a core.

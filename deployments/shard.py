@@ -5,8 +5,10 @@ import ray
 from ray.util import get_node_ip_address
 
 from deployments.handles import Handle, open_vault, remote
+from deployments.reports import replica_name
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
+from serve_app.monitoring.metrics import Report
 from serve_app.settings import load_settings
 
 
@@ -24,6 +26,9 @@ class IndexShard:
         vault = await open_vault(settings, remote(metadata))
         self._service = ShardService(settings, vault, encoder, remote(bulk_encoder))
         await self._service.start(ray.get_runtime_context().get_node_id(), get_node_ip_address())
+
+    async def report_metrics(self) -> Report:
+        return self._service.report(replica_name())
 
     async def check_health(self) -> None:
         if not self._service.leases.is_running():

@@ -13,7 +13,7 @@ from serve_app.errors import SetupError
 from serve_app.gateway.providers import ProviderId, model_name
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
-SECRET_SETTINGS = ("database_url", "root_key")
+SECRET_SETTINGS = ("database_url", "root_key", "metrics_token")
 
 
 def _name_or_absolute_folder(model: str) -> str:
@@ -68,6 +68,10 @@ class Settings(BaseSettings):
     shard_ram_bytes: PositiveInt = 4 * GIB
     shard_gpu_bytes: PositiveInt = 4 * GIB
     shard_code_bytes: PositiveInt = 2 * GIB
+
+    metrics_token: SecretStr | None = None
+    metrics_tenants: Annotated[int, Field(ge=0)] = 50
+    slow_request_s: Annotated[float, Field(gt=0)] = 1.0
 
     rate_limit_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     max_tenant_requests: PositiveInt = 512

@@ -38,7 +38,7 @@ class Link(FrameProtocol):
             raise TryAgain(self.peer_down)
         self._waiting[number] = reply = asyncio.get_running_loop().create_future()
         try:
-            self.send(number, request)
+            self.ask(number, request)
             return msgspec.json.decode(await reply, type=reply_type)
         finally:
             del self._waiting[number]

@@ -9,6 +9,7 @@ from types import NoneType
 from msgspec.structs import replace
 
 from serve_app.errors import TryAgain
+from serve_app.kit.origin import for_this_request, timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, Link, LinkLost
@@ -42,7 +43,7 @@ class WriteCoordinator:
             for link, shard in zip(links, shards, strict=True)
         }
         # Shielded: a client's disconnect must not leave banks held.
-        done = await asyncio.shield(spawn(self._write_across(parts)))
+        done = await asyncio.shield(spawn(for_this_request(self._write_across(parts))))
         by_place = dict(zip((place for shard in shards for place in places[shard]), done, strict=True))
         return [by_place[place] for place in range(len(changes))]
 
@@ -52,7 +53,7 @@ class WriteCoordinator:
         try:
             done, rows = await _prepare(name, parts)
             committed = None
-            await self._metadata.commit(rows)
+            await timed("commit", self._metadata.commit(rows))
             committed = True
         finally:
             finishing = (link.call(Finish(name, committed), NoneType) for link in parts)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from serve_app.code.messages import CodeRequest
 from serve_app.errors import TryAgain
+from serve_app.kit.origin import timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, LinkLost, Links
@@ -89,7 +90,7 @@ class ShardRouter:
         deadline, pause_s = None, 0.0
         while True:
             try:
-                return await attempt()
+                return await timed("link", attempt())
             except TryAgain:
                 deadline = deadline or time.monotonic() + PATIENCE_S
                 if time.monotonic() > deadline:

@@ -11,6 +11,7 @@ from sqlmodel import Session
 from serve_app.crypto.sealing import Sealer
 from serve_app.errors import RetentiveError, Unavailable
 from serve_app.kit.faults import reportable
+from serve_app.kit.origin import Origin, current_origin
 from serve_app.metadata.interface import Metadata
 from serve_app.metadata.transaction import Transaction
 from serve_app.metadata.view import MAX_AGE_S, ClusterView
@@ -40,7 +41,8 @@ class Desk:
         **keywords: Arguments.kwargs,
     ) -> Result:
         """Returns once no replica can be acting on keys or projects that the operation has changed."""
-        sealed = self._transit.seal(pickle.dumps((caller, operation, arguments, keywords)), "operation")
+        origin = (own := current_origin.get()) and Origin(own.request_id, own.tenant)
+        sealed = self._transit.seal(pickle.dumps((origin, caller, operation, arguments, keywords)), "operation")
         result: Result
         result, outdates_caches = pickle.loads(self._transit.open(await self._metadata.transact(sealed), "result"))
         if outdates_caches:
@@ -52,7 +54,8 @@ class Desk:
 
 def transact(store: Store, sealed: bytes) -> bytes:
     """Metadata's end. Only a holder of the root key can have sealed what is unpickled here."""
-    caller, operation, arguments, keywords = pickle.loads(store.vault.transit.open(sealed, "operation"))
+    origin, caller, operation, arguments, keywords = pickle.loads(store.vault.transit.open(sealed, "operation"))
+    current_origin.set(origin)
     try:
         with Session(store.engine, expire_on_commit=False) as session, session.begin():
             transaction = Transaction(session, store.vault, caller)

@@ -22,6 +22,7 @@ from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange
 from serve_app.metadata.desk import transact
 from serve_app.metadata.interface import JOB_LEASE_S, JobQueue, Pulse
+from serve_app.monitoring.store import StoreWatch
 from serve_app.scrub.service import scrub_on_schedule
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
@@ -55,7 +56,7 @@ _TENDING = {
 }
 _CALLER = """
 SELECT k.tenant_id, k.role, coalesce(m.role, k.role), k.org_id, k.project_id, k.user_id, t.rate_limit_per_second,
-       k.id, k.member_id
+       k.id, k.member_id, t.name
 FROM api_keys k JOIN tenants t ON t.id = k.tenant_id LEFT JOIN members m ON m.id = k.member_id
 WHERE k.digest = %s AND k.revoked_us IS NULL
 """
@@ -76,6 +77,7 @@ class MetadataService:
         self._database = Database(self._settings)
         await self._database.open()
         self._memories = MemoryRepository(self._database)
+        self.watch = StoreWatch(self._database)
         self.courier = Courier(self._database, store.vault, self._settings)
         self._chores = [spawn(self._prune()), spawn(self.courier.run())]
         self._chores += [spawn(keep_written_out(store, self._settings)), spawn(scrub_on_schedule(self._settings))]

@@ -7,6 +7,7 @@ from functools import partial
 
 from serve_app.errors import TryAgain
 from serve_app.kit.faults import logger
+from serve_app.kit.origin import timed
 from serve_app.kit.tasks import SingleFlight
 from serve_app.memories.records import Scope
 from serve_app.memories.repository import MemoryRepository
@@ -39,16 +40,21 @@ class BankCache:
         self.budget_ram_bytes = settings.shard_ram_bytes
         self.ram_bytes = 0
         self.gpu_bytes = 0
+        self.loads = self.evictions = 0
 
     def __contains__(self, scope: Scope) -> bool:
         return scope in self._banks
+
+    def count_banks(self) -> int:
+        return len(self._banks)
 
     async def acquire(self, scope: Scope, *, passing: bool = False) -> Bank:
         """The bank, loaded if need be, and safe from eviction until `release`. A `passing` use evicts no other."""
         partition = scope.partition
         bank = self.pin(scope, partition)
         if bank is None:
-            bank = await self._loads.join(scope, partial(self._load, scope, self._leases.epoch_of(partition), passing))
+            load = partial(self._load, scope, self._leases.epoch_of(partition), passing)
+            bank = await timed("load", self._loads.join(scope, load))
             self.confirm(bank)
             bank.users += 1
         if not passing:
@@ -131,6 +137,7 @@ class BankCache:
             if scope not in self._loads_still_good:
                 raise TryAgain(RELOADING)
             self._admit(bank, passing)
+            self.loads += 1
             # Pinned until those who wait for it have run, or another load could evict it unused.
             bank.users += 1
             asyncio.get_running_loop().call_later(HANDOVER_S, self.release, bank)
@@ -172,3 +179,4 @@ class BankCache:
             if idle is None:
                 return
             self.discard(idle.scope)
+            self.evictions += 1

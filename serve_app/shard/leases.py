@@ -76,6 +76,9 @@ class LeaseKeeper:
         # Validity is read first: the keeper empties `epochs` before it extends a lease that was lost.
         return self.epochs if time.monotonic() < self._valid_until else {}
 
+    def seconds_left(self) -> float:
+        return max(0.0, self._valid_until - time.monotonic())
+
     def epoch_of(self, partition: int) -> int:
         epoch = self.valid_epochs().get(partition)
         if epoch is None:

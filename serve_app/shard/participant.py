@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from serve_app.errors import RetentiveError, TryAgain, Unavailable
+from serve_app.kit.origin import for_this_request
 from serve_app.kit.tasks import spawn
 from serve_app.link.server import Hangup
 from serve_app.memories.rows import BankChange
@@ -27,7 +28,7 @@ class _Transaction:
         self.held: asyncio.Future[Held] = new_future()
         self.verdict: asyncio.Future[bool | None] = new_future()
         self._hangup = hangup
-        self.task = spawn(self._run(stager, writer, write))
+        self.task = spawn(for_this_request(self._run(stager, writer, write)))
 
     async def reach(self, stage: asyncio.Future[Any]) -> None:
         await asyncio.wait([stage, self.task], return_when=asyncio.FIRST_COMPLETED)

@@ -10,6 +10,7 @@ from serve_app.encoding.vectors import EncodedQuery
 from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.grammar import View
 from serve_app.kit.batching import Batcher
+from serve_app.kit.origin import timed
 from serve_app.kit.times import as_datetime, now_us
 from serve_app.memories.records import Hit, Position, best_first
 from serve_app.ranking.queries import Query, read_query
@@ -37,15 +38,16 @@ class Searcher:
             hits = []
             if len(bank.index):
                 query = _read_query(request.asked, bank.index.threads.names)
-                question = _question(request.asked, query, await self._encoder.query(query.meaning), request.view)
-                hits = await self._by_bank.submit(bank, question)
+                encoded = await timed("encode", self._encoder.query(query.meaning))
+                question = _question(request.asked, query, encoded, request.view)
+                hits = await timed("search", self._by_bank.submit(bank, question))
             self._cache.confirm(bank)
             return hits
         finally:
             self._cache.release(bank)
 
     async def encode(self, query: str) -> SentQuery:
-        vector, words = await self._encoder.query(query)
+        vector, words = await timed("encode", self._encoder.query(query))
         return SentQuery(self._encoder.encoder_id, vector.astype("<f4").tobytes(), words.tobytes(), words.shape[1])
 
     async def survey(self, request: Survey) -> Census:
@@ -70,7 +72,7 @@ class Searcher:
         best: list[Hit] = []
 
         async def search(indexes: list[SearchIndex]) -> None:
-            [hits] = await Pool(indexes).search([question], census)
+            [hits] = await timed("search", Pool(indexes).search([question], census))
             best[:] = sorted(best + hits, key=best_first)[: asked.top_k]
 
         await self._read(groups, search)

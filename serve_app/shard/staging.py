@@ -8,6 +8,7 @@ from serve_app.categories.classifier import Classifier
 from serve_app.crypto.vault import Vault
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.errors import InvalidRequest
+from serve_app.kit.origin import timed
 from serve_app.kit.pacing import paced
 from serve_app.memories.records import Memory, Scope
 from serve_app.shard.bank import Bank
@@ -39,7 +40,8 @@ class Stager:
                 steps.append(Step(bank, self._id_for(bank, change), change))
                 texts.append(_text_to_encode(change, bank.index.get(steps[-1].memory_id)))
             distinct = list(dict.fromkeys(filter(None, texts)))
-            encoded = dict(zip(distinct, await self._encoder.documents(distinct), strict=True))
+            passages = await timed("encode", self._encoder.documents(distinct)) if distinct else []
+            encoded = dict(zip(distinct, passages, strict=True))
             steps = [step._replace(passages=encoded.get(text)) for step, text in zip(steps, texts, strict=True)]
             if write.taxonomies:
                 steps = [await self._classified(step, write.taxonomies) async for step in paced(steps)]

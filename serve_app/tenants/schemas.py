@@ -40,6 +40,7 @@ class Caller(Struct, frozen=True):
     rate_limit_per_second: float | None = None
     key_id: str = ""
     member_id: str | None = None
+    tenant_name: str = ""
 
     def require_writer(self) -> None:
         if self.role == Role.VIEWER:

@@ -26,6 +26,7 @@ from loadtests.server import LocalServer
 from serve_app.cli.processes import processes_of
 from serve_app.storage.embedded import EmbeddedPostgres
 from tests.support.chats import request
+from tests.support.metrics import TOKEN, Scrape
 from tests.support.providers import Break, Providers, Refuse, providers_in_a_thread
 from tests.support.waiting import wait_until
 
@@ -40,7 +41,7 @@ def providers() -> Iterator[Providers]:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory: pytest.TempPathFactory, providers: Providers) -> Iterator[LocalServer]:
-    replicas = {"RETENTIVE_SHARDS": "2", "RETENTIVE_INGRESS_REPLICAS": "2"}
+    replicas = {"RETENTIVE_SHARDS": "2", "RETENTIVE_INGRESS_REPLICAS": "2", "RETENTIVE_METRICS_TOKEN": TOKEN}
     server = LocalServer(tmp_path_factory.mktemp("up"), **replicas, **providers.variables)
     try:
         server.start()
@@ -200,6 +201,23 @@ def test_an_oversized_body_is_refused_through_the_proxy(server: LocalServer, key
     )
 
     assert answer.stdout == b'{"detail":"The request body is larger than 67,108,864 bytes."}413'
+
+
+def test_each_scrape_has_every_replica_and_a_failure_is_logged_under_its_one_id(server: LocalServer) -> None:
+    watched = server.client("watched")
+    for count in range(1, 5):
+        watched.query(query="tea", user_id="ana")
+        page = Scrape(httpx.get(f"{server.url}/metrics", headers={"Authorization": f"Bearer {TOKEN}"}).text)
+        assert (page.values("replicas"), page.total("requests_total", tenant="watched")) == ([2, 2, 1], count)
+
+    # It has no key for the provider.
+    headers = {"Authorization": f"Bearer {server.new_key('watched')}", "X-Request-ID": "not harmless"}
+    failed = httpx.post(f"{server.url}/v1/chat", json=request("openai"), headers=headers)
+    [request_id] = failed.headers.get_list("x-request-id")
+    logs = server.run_dir.glob("ray/session_latest/logs/serve/replica_*.log")
+    lines = [json.loads(line) for log in logs for line in log.read_text().splitlines()]
+    [line] = [line for line in lines if line.get("request_id") == request_id]
+    assert (len(request_id), line["tenant"], line["status"]) == (32, "watched", failed.status_code)
 
 
 def test_the_operator_lists_limits_and_revokes_keys(server: LocalServer) -> None:

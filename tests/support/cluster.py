@@ -18,6 +18,8 @@ from serve_app.gateway.service import AdapterHosts
 from serve_app.http.app import build_app
 from serve_app.memories.records import PARTITIONS, partition_of
 from serve_app.metadata.service import MetadataService
+from serve_app.monitoring.metrics import Report
+from serve_app.monitoring.scrape import Peers
 from serve_app.plugins.registry import Plugins
 from serve_app.settings import Settings
 from serve_app.shard.service import ShardService
@@ -126,6 +128,7 @@ class Cluster:
         self.encoder = encoder
         self.shards: list[ShardService] = []
         self.adapters: list[AdapterService] = []
+        self.ingresses: list[Any] = []
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> "Cluster":
@@ -176,9 +179,16 @@ class Cluster:
         """A new key, at a new ingress replica."""
         changed = self.settings.model_copy(update=settings)
         hosts = AdapterHosts((await self.add_adapters(changed)).attend, (vllm or self.adapters[-1]).attend)
-        app = build_app(changed, self.vault, self.metadata, hosts, "here", lambda: 1, plugins)
+        peers = Peers(f"ingress{len(self.ingresses)}", self.reports)
+        app = build_app(changed, self.vault, self.metadata, hosts, "here", lambda: 1, peers, plugins)
+        self.ingresses.append(app)
         await self._stack.enter_async_context(app.router.lifespan_context(app))
         return Api(app, self.tenants.create_key(tenant))
+
+    async def reports(self) -> list[Report]:
+        ingresses = [app.state.scraper.own_report() for app in self.ingresses]
+        shards = [shard.report(shard.address.id) for shard in self.shards]
+        return [*ingresses, *shards, await self.metadata.watch.report("metadata")]
 
     async def serve(self, api: Api) -> str:
         """Put an ingress on a loopback port, for clients that need a real socket. Returns its URL."""
