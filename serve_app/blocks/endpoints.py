@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, field
 
 from serve_app.blocks import lifecycle, wire
 from serve_app.blocks.config import NAME, BlockConfig, default_config, merged
@@ -19,6 +19,7 @@ from serve_app.http.dialects import GatewayError
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.mem0.options import flag
+from serve_app.memories.schemas import ScopeId
 from serve_app.memories.selection import Selection
 from serve_app.memories.values import checked_text
 from serve_app.tenants.schemas import Caller
@@ -45,6 +46,11 @@ class Archives(Struct):
 
 class Configured(Struct):
     config: BlockConfig
+
+
+class NewBlock(BlockConfig):
+    org_id: ScopeId = field(default=None, name="org_id")
+    project_id: ScopeId = field(default=None, name="project_id")
 
 
 class Posting(Struct):
@@ -84,7 +90,7 @@ def add_block_routes(router: APIRouter, services: Services, monitor: Monitor) ->
         found = await run(_call(request).caller, lifecycle.list_blocks, archived=False)
         return json_response(Blocks(list(map(wire.summary_of, found))))
 
-    @router.post("/api/blocks", **_documented(Success, BlockConfig))
+    @router.post("/api/blocks", **_documented(Success, NewBlock))
     async def create(request: Request) -> Response:
         """Only `name` is required. The block belongs to the key's project, or to `org_id` and `project_id`."""
         call = _call(request)

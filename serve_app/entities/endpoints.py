@@ -77,7 +77,7 @@ def add_entity_routes(router: APIRouter, services: Services) -> None:
         router.get(path, **listing)(entities)
     for version in ("v1", "v2"):
         path = f"/{version}/entities/{{type}}/{{name:path}}"
-        router.delete(path, **documented(Erasure, parameters=("org_id", "project_id")))(delete_entity)
+        router.delete(path, **documented(Erasure, parameters=("org_id", "project_id"), final_slash=True))(delete_entity)
 
 
 def _entity(stored: StoredEntity) -> Entity:

@@ -14,7 +14,7 @@ from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.kit.times import as_datetime
 from serve_app.ledger.repository import StoredEvent, find_event, list_events
-from serve_app.mem0.options import Paged, from_query
+from serve_app.mem0.options import REACH_FIELDS, Paged, from_query
 from serve_app.mem0.paging import PageBody, Paging
 from serve_app.mem0.scoping import account_reach
 from serve_app.mem0.wire import EVENT_PREFIX, event_name
@@ -63,7 +63,7 @@ def add_event_routes(router: APIRouter, services: Services) -> None:
         )
         return json_response(paging.body(request, total, await shown(reach, page)))
 
-    @router.get("/v1/event/{event_id}", **documented(Event))
+    @router.get("/v1/event/{event_id}", **documented(Event, parameters=REACH_FIELDS))
     async def event(request: Request) -> Response:
         call, missing = call_of(request), NotFound("There is no event with that id.")
         try:

@@ -11,10 +11,10 @@ from serve_app.http.call import call_of, path_part
 from serve_app.http.openapi import documented
 from serve_app.http.services import Services
 from serve_app.mem0.editing import BatchDone
-from serve_app.mem0.options import ID_FIELDS, PLACE_FIELDS, Filtered, Scoped, for_delete
+from serve_app.mem0.options import ID_FIELDS, PLACE_FIELDS, REACH_FIELDS, Filtered, Scoped, for_delete
 from serve_app.mem0.scoping import condition_of, named_reach, project_reach
 from serve_app.mem0.wire import Erasure, event_name
-from serve_app.memories.records import ENTITY_FIELDS
+from serve_app.memories.records import TAG_FIELDS
 from serve_app.memories.selection import select
 from serve_app.memories.service import UNPLACED
 from serve_app.memories.values import check_batch
@@ -40,7 +40,7 @@ class BatchDelete(Struct, forbid_unknown_fields=True):
 def add_deleting_routes(router: APIRouter, services: Services) -> None:
     memories = services.memories
 
-    @router.delete("/v1/memories/{memory_id}", **documented(Erasure))
+    @router.delete("/v1/memories/{memory_id}", **documented(Erasure, parameters=("delete_linked", *REACH_FIELDS)))
     async def delete(request: Request) -> Response:
         """A hard delete, which takes along the duplicates that were merged into it."""
         call = call_of(request)
@@ -50,7 +50,7 @@ def add_deleting_routes(router: APIRouter, services: Services) -> None:
         linked = done.linked if options.delete_linked else UNSET
         return json_response(Erasure("Memory deleted successfully!", event_name(event_id), 1 + done.linked, linked))
 
-    @router.delete("/v1/batch", **documented(BatchDone, BatchDelete))
+    @router.delete("/v1/batch", **documented(BatchDone, BatchDelete, parameters=("org_id", "project_id")))
     async def delete_batch(request: Request) -> Response:
         """Delete memories of any users: all of them, or none."""
         call = call_of(request)
@@ -65,7 +65,8 @@ def add_deleting_routes(router: APIRouter, services: Services) -> None:
         return json_response(BatchDone(f"Successfully deleted {len(removals)} memories", event_name(written.event_id)))
 
     @router.delete(
-        "/v1/memories", **documented(Erasure, parameters=(*ENTITY_FIELDS, "metadata", "filters", "project_id"))
+        "/v1/memories",
+        **documented(Erasure, parameters=(*TAG_FIELDS, *REACH_FIELDS, "metadata", "filters")),
     )
     async def delete_all(request: Request) -> Response:
         """Delete all of one project's memories that match. With all four ids as `*`, that is the whole project."""

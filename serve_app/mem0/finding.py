@@ -17,7 +17,7 @@ from serve_app.http.services import Services
 from serve_app.http.streaming import ARRAY, json_stream
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import EARLIEST_US, LATEST_US, as_datetime
-from serve_app.mem0.options import Paged, Scoped, from_body_and_query, from_query
+from serve_app.mem0.options import REACH_FIELDS, Paged, Scoped, from_body_and_query, from_query
 from serve_app.mem0.paging import PageBody, Paging, cursor_of, position_of
 from serve_app.mem0.scoping import condition_of, named_reach, project_reach
 from serve_app.mem0.wire import MemoryBody, Turn, memory_body, only_fields, turns_of, wants_bare_array, whole_memory
@@ -29,11 +29,12 @@ from serve_app.shard.messages import Asked, Revision
 
 DEFAULT_TOP_K = 10
 V3_THRESHOLD = 0.1
+MAX_KEYWORDS_CHARS = 1_000_000
 
 
 class ListRequest(Paged, kw_only=True):
     categories: list[str] | str | None = None
-    keywords: str | None = None
+    keywords: Annotated[str, Meta(max_length=MAX_KEYWORDS_CHARS)] | None = None
     start_date: float | str | None = None
     end_date: float | str | None = None
     flagged: Annotated[bool | None, Meta(description="With negative feedback, or without.")] = None
@@ -43,6 +44,10 @@ class ListRequest(Paged, kw_only=True):
     fields: Annotated[list[str], Meta(max_length=100)] | None = None
     output_format: str | None = None
     cursor: str | None = None
+
+
+_LIST_PARAMETERS = ListRequest.__struct_fields__
+_PAGE_PARAMETERS = ("page", "page_size", "cursor")
 
 
 class SearchRequest(ListRequest, kw_only=True):
@@ -94,9 +99,9 @@ def add_finding_routes(router: APIRouter, services: Services) -> None:
             results if wants_bare_array(call, body.output_format) else {"results": results, "relations": ()}
         )
 
-    @router.get("/v1/memories", **documented(PageBody[MemoryBody], parameters=(*ENTITY_FIELDS, "page", "page_size")))
-    @router.post("/v2/memories", **documented(PageBody[MemoryBody], ListRequest))
-    @router.post("/v3/memories", **documented(PageBody[MemoryBody], ListRequest))
+    @router.get("/v1/memories", **documented(PageBody[MemoryBody], parameters=_LIST_PARAMETERS))
+    @router.post("/v2/memories", **documented(PageBody[MemoryBody], ListRequest, parameters=_PAGE_PARAMETERS))
+    @router.post("/v3/memories", **documented(PageBody[MemoryBody], ListRequest, parameters=_PAGE_PARAMETERS))
     async def list_memories(request: Request) -> Response:
         """Newest first."""
         call = call_of(request)
@@ -122,14 +127,14 @@ def add_finding_routes(router: APIRouter, services: Services) -> None:
         previous = paging.link(request, -1) if paging.number > 1 else None
         return json_response(results if bare else PageBody(page.total, following, previous, results))
 
-    @router.get("/v1/memories/{memory_id}", **documented(MemoryBody))
+    @router.get("/v1/memories/{memory_id}", **documented(MemoryBody, parameters=REACH_FIELDS))
     async def get(request: Request) -> Response:
         """One memory, even if it is expired or merged."""
         call = call_of(request)
         reach = await named_reach(call, from_query(call, Scoped), services)
         return json_response(whole_memory(await reader.get(reach, path_part(request, "memory_id"))))
 
-    @router.get("/v1/memories/{memory_id}/history", **documented(list[HistoryEntry]))
+    @router.get("/v1/memories/{memory_id}/history", **documented(list[HistoryEntry], parameters=REACH_FIELDS))
     async def history(request: Request) -> Response:
         """Oldest first. Of a deleted memory, only the events and their times remain."""
         call, memory_id = call_of(request), path_part(request, "memory_id")

@@ -18,6 +18,7 @@ Options = TypeVar("Options", bound=Struct)
 CLIENT_EXTRAS = ("source", "api_version", "version", "output_format", "enable_graph")
 """What the clients add to a delete, none of which says what to delete."""
 PLACE_FIELDS = ("org_id", "project_id", "org_name", "project_name")
+REACH_FIELDS = ("org_id", "project_id", "user_id")
 SPELLINGS = {
     "user_id": ("user_id", "userId"),
     "agent_id": ("agent_id", "agentId"),

@@ -66,8 +66,8 @@ def add_webhook_routes(router: APIRouter, services: Services) -> None:
         return json_response(await run(call_of(request).caller, list_deliveries, path_part(request, "webhook_id")))
 
     for path in (_ROOT + "/projects/{project_id}/webhooks", _ROOT + "/projects/{project_id}"):
-        router.post(path, **documented(Webhook, WebhookFields))(create_webhook)
-        router.get(path, **documented(list[Webhook]))(list_webhooks)
+        router.post(path, **documented(Webhook, WebhookFields, parameters=("org_id",)))(create_webhook)
+        router.get(path, **documented(list[Webhook], parameters=("org_id",)))(list_webhooks)
     for path in (_ROOT + "/webhooks/{webhook_id}", _ROOT + "/{webhook_id}"):
         router.put(path, **documented(Webhook, WebhookFields))(update_webhook)
         router.patch(path, **documented(Webhook, WebhookFields))(update_webhook)
