@@ -8,12 +8,14 @@ import msgspec
 import pytest
 
 from serve_app.crypto.certificates import new_authority, tls_context
-from serve_app.errors import NotFound, Unavailable
+from serve_app.errors import NotFound, RetentiveError, TryAgain, Unavailable
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import Link, LinkLost, Links
 from serve_app.link.server import LinkServer
+from tests.support.cluster import Api, Cluster
 
 AUTHORITY = new_authority()
+STRANGERS = ("plain", "none", "foreign")
 
 
 async def echo(body: bytearray, hangup: asyncio.Future) -> object:
@@ -47,23 +49,59 @@ async def test_calls_overlap_and_carry_large_bodies_and_errors(shard: LinkAddres
         await hanging
 
 
-@pytest.mark.parametrize("identity", ["plain", "none", "foreign"])
-async def test_a_peer_without_our_certificate_gets_no_answer(shard: LinkAddress, identity: str) -> None:
+def stranger(identity: str, *, server: bool) -> ssl.SSLContext | None:
+    """It asks nothing of its peer, so any refusal is the other end's."""
+    if identity == "plain":
+        return None
     context = (
-        tls_context(new_authority(), server=False) if identity == "foreign" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls_context(new_authority(), server=server)
+        if identity == "foreign"
+        else ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
     )
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-
-    with pytest.raises((Unavailable, OSError)):
-        _, link = await asyncio.get_running_loop().create_connection(
-            Link, shard.host, shard.port, ssl=None if identity == "plain" else context
-        )
-        await link.call("hello", str)
+    return context
 
 
-async def test_an_ingress_does_not_trust_a_foreign_shard(shard: LinkAddress) -> None:
-    with pytest.raises(Unavailable):
-        await Links(new_authority(), "elsewhere").to(shard)
+async def answers(peer: LinkAddress, context: ssl.SSLContext | None) -> bool:
+    """An error frame is an answer too: the request was read."""
+    try:
+        _, link = await asyncio.get_running_loop().create_connection(Link, peer.host, peer.port, ssl=context)
+        await link.call("a request of no known shape", str)
+    except (Unavailable, OSError):
+        return False
+    except RetentiveError:
+        pass
+    link.close()
+    return True
+
+
+async def test_shards_and_adapters_answer_only_a_peer_with_our_certificate(cluster: Cluster, api: Api) -> None:
+    ours = tls_context(cluster.vault.link_authority, server=False)
+    ours.check_hostname = False
+
+    for peer in (cluster.shards[0].address, cluster.adapters[0]._address):
+        for identity in STRANGERS:
+            assert not await answers(peer, stranger(identity, server=False)), identity
+        assert await answers(peer, ours)
+
+
+@pytest.mark.parametrize("identity", STRANGERS)
+async def test_an_ingress_says_nothing_to_a_shard_without_our_certificate(shard: LinkAddress, identity: str) -> None:
+    heard = bytearray()
+
+    class Impostor(asyncio.Protocol):
+        def connection_made(self, transport: asyncio.Transport) -> None:
+            transport.write(b"Not a handshake.")
+
+        def data_received(self, data: bytes) -> None:
+            heard.extend(data)
+
+    listening = asyncio.get_running_loop().create_server(Impostor, shard.host, 0, ssl=stranger(identity, server=True))
+    async with await listening as impostor:
+        address = msgspec.structs.replace(shard, port=impostor.sockets[0].getsockname()[1])
+        with pytest.raises(TryAgain):
+            await (await Links(AUTHORITY, "elsewhere").to(address)).call("a secret", str)
+    assert b"a secret" not in heard
 
 
 async def test_the_unix_socket_is_private(shard: LinkAddress) -> None:
