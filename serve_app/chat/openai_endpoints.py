@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from msgspec import UNSET, Struct, UnsetType
 
 from serve_app.chat.exchange import Format, Outcome, respond
-from serve_app.chat.openai_requests import CompletionRequest, to_order
+from serve_app.chat.openai_requests import CompletionRequest, admit_arguments, to_order
 from serve_app.chat.remembering import MemoryReport
 from serve_app.errors import NotFound, RetentiveError
 from serve_app.gateway.openai_calls import OpenAiCall
@@ -94,6 +94,7 @@ def add_openai_routes(router: APIRouter, services: Services) -> None:
         """`/v1/chat` in OpenAI's format. `model` is a provider, a slash and a model."""
         call_of(request).caller.require_writer()
         body = call_of(request).decode(CompletionRequest)
+        await admit_arguments(request.scope, body, services.settings.max_body_values)
         return await respond(request, to_order(body), _Chunks(body), services)
 
     @router.get("/v1/models", **documented(ModelList, error=OpenAiError))

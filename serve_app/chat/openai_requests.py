@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from starlette.types import Scope
 
 from serve_app.chat.exchange import Config, MaxTokens, Order, Temperature
 from serve_app.chat.remembering import MemoryOptions
@@ -12,6 +13,7 @@ from serve_app.errors import InvalidRequest, item_faults
 from serve_app.gateway.conversation import JsonFormat, Message, NamedTool, Prompt, ToolCall, ToolResult
 from serve_app.gateway.openai_calls import OpenAiCall
 from serve_app.gateway.providers import split_model
+from serve_app.http.intake import admit_values
 
 _PASSED_ON = ("seed", "frequency_penalty", "presence_penalty", "parallel_tool_calls", "reasoning_effort", "logit_bias")
 _UNSUPPORTED = ("logprobs", "audio", "functions", "web_search_options")
@@ -68,6 +70,12 @@ class CompletionRequest(Struct):
     web_search_options: Any = None
     config: Config | None = None
     memory: MemoryOptions | None = None
+
+
+async def admit_arguments(scope: Scope, body: CompletionRequest, max_values: int) -> None:
+    """They are JSON inside strings, which the count of the body's own values passes over."""
+    texts = [call.function.arguments or "" for message in body.messages for call in message.tool_calls or ()]
+    await admit_values(scope, "`arguments`, over all tool calls,", f"[{','.join(texts)}]".encode(), max_values)
 
 
 def to_order(body: CompletionRequest) -> Order:

@@ -22,6 +22,8 @@ from serve_app.memories.records import ENTITY_FIELDS
 from serve_app.memories.scope_ids import clean_scope_id
 from serve_app.settings import Settings
 
+MAX_FULL_LISTS = 10
+"""Each value is parsed here and again in a shard, and no other request runs meanwhile."""
 _TIMES = ("created_at", "updated_at", "expiration_date")
 _RECORD_FIELDS = {
     **{name: name for name in (*ENTITY_FIELDS, *_TIMES, "kind", "text", "categories", "memory_ids")},
@@ -44,7 +46,7 @@ def parse_filter(source: object, settings: Settings) -> Filter:
 class _Parser:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._conditions = 0
+        self._conditions = self._values = 0
 
     def filter(self, source: object) -> Filter:
         if not isinstance(source, dict):
@@ -94,8 +96,14 @@ class _Parser:
         elif len(operand) > self._settings.max_filter_values:
             raise _invalid(field, f"has more than {self._settings.max_filter_values:,} values after `{operator}`")
         else:
+            self._count_values(len(operand))
             test = _equality(field, operand, members=True)
         return Not(test) if operator in ("ne", "nin") else test
+
+    def _count_values(self, count: int) -> None:
+        self._values += count
+        if self._values > (most := MAX_FULL_LISTS * self._settings.max_filter_values):
+            raise InvalidRequest(f"`filters` has more than {most:,} values in all its lists.")
 
     def _count_condition(self) -> None:
         self._conditions += 1

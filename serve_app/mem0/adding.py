@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, needs_extraction_model
-from serve_app.extraction.steering import Instruction, Steering, text_of
+from serve_app.extraction.steering import MAX_INSTRUCTION_CHARS, Instruction, Steering, text_of
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
 from serve_app.http.openapi import documented
@@ -106,6 +106,10 @@ def _results(user_id: str, memories: Iterable[Memory]) -> list[MemoryBody]:
 async def _steering(call: Call, body: AddRequest, add: Add, services: Services) -> Steering | None:
     """`None` if the turns are to stay verbatim."""
     given = {option: text_of(getattr(body, option)) for option in _STEERING_OPTIONS}
+    for option, text in given.items():
+        # A list of them is joined, and so gets past the bound on a string.
+        if len(text) > MAX_INSTRUCTION_CHARS:
+            raise InvalidRequest(f"`{option}` is longer than {MAX_INSTRUCTION_CHARS:,} characters.")
     if body.infer is False:
         if given["includes"] or given["excludes"]:
             raise InvalidRequest(

@@ -63,6 +63,7 @@ REFUSED = [
     (*query(f'"filters":{json.dumps({"OR": [{"a": 1}] * 1001})}'), 400, "1,000"),
     (*query(f'"filters":{json.dumps({"OR": [{}] * 1001})}'), 400, "1,000"),
     (*query(f'"filters":{json.dumps({"a": {"in": [1] * 10_001}})}'), 400, "10,000"),
+    (*query(f'"filters":{json.dumps({"OR": [{"a": {"in": [1] * 9091}}] * 11})}'), 400, "100,000"),
 ]
 
 
@@ -71,6 +72,15 @@ async def test_bad_bodies_are_refused_with_their_cause(api: Api, cluster: Cluste
         response = await api.http.post(f"/v1/blink/{route}", content=body)
         assert (response.status_code, cause in response.json()["detail"]) == (status, True), (body[:80], response.text)
     assert cluster.count("memories") == 0
+
+
+async def test_no_text_of_a_request_is_bounded_by_its_body_alone(api: Api) -> None:
+    for path, field, value in (
+        ("/v3/memories/add", "includes", ["x" * 60_000] * 2),
+        ("/v2/memories", "keywords", "x" * 2**20),
+    ):
+        status, detail = await api.refusal("POST", path, text="x", user_id="u", **{field: value})
+        assert (status, field in detail, "100000" in detail.replace(",", "")) == (400, True, True)
 
 
 async def test_input_at_the_limits_is_served(api: Api) -> None:
