@@ -36,7 +36,7 @@ async def link(data: bytes) -> None:
 
 TARGETS = {
     "filters": (fuzzing.filter_is_refused_or_evaluated, [json.dumps(source).encode() for source in FILTERS]),
-    "link": (link, [b"\x09" + fuzzing.frame(1, kind, body) * 2 for kind in range(4) for body in BODIES]),
+    "link": (link, [b"\x09" + fuzzing.frame(1, kind, body) * 2 for kind in range(5) for body in BODIES]),
 }
 
 

@@ -1,7 +1,7 @@
 """Every error that Retentive raises on purpose. None that is stored or logged quotes a memory.
 
 RetentiveError
-├── InvalidRequest, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, Overloaded
+├── InvalidRequest, Unauthorized, Forbidden, NotFound, TooSlow, Conflict, TooLarge, Overloaded
 ├── Unavailable
 │   └── TryAgain
 ├── UnknownAdapter, NoCredentials
@@ -38,6 +38,10 @@ class Forbidden(RetentiveError):
 
 class NotFound(RetentiveError):
     status, code = 404, "NOT_FOUND"
+
+
+class TooSlow(RetentiveError):
+    status, code = 408, "REQUEST_TIMEOUT"
 
 
 class Conflict(RetentiveError):

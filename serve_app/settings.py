@@ -104,6 +104,8 @@ class Settings(BaseSettings):
     vllm_arguments: Words = ()
 
     max_body_bytes: PositiveInt = 64 * MIB
+    max_body_values: PositiveInt = 2_000_000
+    max_body_wait_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 30
     max_text_chars: PositiveInt = 32_000
     max_turn_chars: PositiveInt = 1_000_000
     max_messages: PositiveInt = 10_000

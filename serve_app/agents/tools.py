@@ -17,6 +17,7 @@ from serve_app.memories.scope_ids import clean_scope_id
 
 Effect = Literal["reads", "adds", "destroys"]
 UserId = Annotated[str | UnsetType, Meta(description="Leave out, unless you mean another user's memories.")]
+MAX_OBJECT_CHARS = 2**17
 Count = Annotated[int, Meta(ge=1, le=100)]
 PageNumber = Annotated[int, Meta(ge=1)]
 
@@ -84,7 +85,7 @@ def _as_meant(name: str, value: object) -> object:
     """Models send ids as numbers, and objects as JSON text."""
     if name.endswith("_id") and type(value) is int:
         return str(value)
-    if name in _OBJECTS and isinstance(value, str):
+    if name in _OBJECTS and isinstance(value, str) and len(value) <= MAX_OBJECT_CHARS:
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(value)
     return value

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-Instruction = Annotated[str, Meta(max_length=100_000)] | list[str] | None
+MAX_INSTRUCTION_CHARS = 100_000
+Instruction = Annotated[str, Meta(max_length=MAX_INSTRUCTION_CHARS)] | list[str] | None
 
 
 class Steering(Struct, frozen=True, omit_defaults=True):

@@ -1,6 +1,7 @@
 """The outermost middleware. No route runs before its key, its tenant's limits and its size are checked."""
 
 import asyncio
+import time
 from urllib.parse import parse_qs
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -11,6 +12,7 @@ from serve_app.http.answering import Answer, Onlookers
 from serve_app.http.bodies import error_response
 from serve_app.http.call import ANONYMOUS, SCOPE_KEY, Call
 from serve_app.http.headers import headers_for, preflight
+from serve_app.http.intake import TICKET_KEY, admit_values, next_part
 from serve_app.http.openapi import ASSETS_PATH, DOCS_PATHS
 from serve_app.http.operators import LIVE_PATH, METRICS_PATH, READY_PATH
 from serve_app.http.request_ids import request_id_of
@@ -44,6 +46,7 @@ class Gate:
         self._authenticator = authenticator
         self._admission = admission
         self._max_body_bytes = settings.max_body_bytes
+        self._max_body_values, self._max_body_wait_s = settings.max_body_values, settings.max_body_wait_s
         self._opened = tuple(f"{path}/" for path in opened)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -86,10 +89,12 @@ class Gate:
             return
         self._check_size(int(headers.get(b"content-length", 0)))
         ticket, tally, body = self._admission.admit(caller, answer.kind == "chat"), answer.tally, b""
+        scope[TICKET_KEY] = ticket
         tally.admitted += 1
         try:
             body = await self._read_body(receive, ticket)
             tally.admitted_bytes += len(body)
+            await admit_values(scope, "The request body", body, self._max_body_values)
             scope[SCOPE_KEY] = Call(caller, body, *target, b"mem0-user-id" in headers)
             await _to_the_end(self._app, scope, receive, answer.send)
         finally:
@@ -98,9 +103,9 @@ class Gate:
             tally.admitted_bytes -= len(body)
 
     async def _read_body(self, receive: Receive, ticket: Ticket) -> bytes:
-        chunks, size = [], 0
+        chunks, size, due_at = [], 0, time.monotonic() + self._max_body_wait_s
         while True:
-            message = await receive()
+            message = await next_part(receive, due_at, size)
             if message["type"] == "http.disconnect":
                 raise InvalidRequest("The connection closed before the body ended.")
             chunks.append(message.get("body", b""))

@@ -10,7 +10,7 @@ from serve_app.crypto.certificates import PEER_NAME, tls_context
 from serve_app.errors import TryAgain, Unavailable
 from serve_app.kit.tasks import SingleFlight
 from serve_app.link.address import LinkAddress
-from serve_app.link.frames import FAILURE, FrameProtocol, error_from
+from serve_app.link.frames import FAILURE, WHOLE, FrameProtocol, error_from
 
 Reply = TypeVar("Reply")
 Dialled = TypeVar("Dialled", bound="Link")
@@ -24,6 +24,7 @@ class LinkLost(Unavailable):
 
 class Link(FrameProtocol):
     peer_down = SHARD_DOWN
+    takes: tuple[int, ...] = (WHOLE, FAILURE)
 
     def __init__(self) -> None:
         super().__init__()

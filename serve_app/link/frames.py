@@ -13,6 +13,10 @@ WHOLE, FAILURE, PART, CANCEL, ORIGIN = range(5)
 """The kinds of frame: a request or its reply, an error, a piece sent ahead of the reply, a caller's giving up,
 and the request id and tenant behind the next frame, which are two lines of text."""
 
+MAX_FRAME_BYTES = 2**30
+FRAME_TIMEOUT_S = 60
+"""For the rest of a frame that has begun. A wrong length would otherwise swallow the replies after it."""
+
 _HEADER = struct.Struct("<IQB")
 _encode = msgspec.json.Encoder().encode
 _ERRORS = {name: kind for name, kind in vars(errors).items() if isinstance(kind, type) and issubclass(kind, Exception)}
@@ -24,11 +28,16 @@ def error_body(error: errors.RetentiveError) -> object:
 
 def error_from(body: bytearray) -> Exception:
     name, detail = msgspec.json.decode(body, type=tuple[str, str])
-    return _ERRORS[name](detail)
+    # A newer peer may know errors that this one does not.
+    return _ERRORS.get(name, errors.RetentiveError)(detail)
 
 
 class FrameProtocol(asyncio.Protocol):
+    takes: tuple[int, ...] = (WHOLE, ORIGIN)
+    """Any other kind of frame ends the connection."""
+
     def __init__(self) -> None:
+        self._overdue: asyncio.TimerHandle | None = None
         self._buffer = bytearray()
         self._transport: asyncio.Transport | None = None
         self._origin: Origin | None = None
@@ -38,6 +47,7 @@ class FrameProtocol(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._buffer.clear()
         self.closed.set_result(None)
 
     def data_received(self, data: bytes) -> None:
@@ -45,17 +55,29 @@ class FrameProtocol(asyncio.Protocol):
         buffer += data
         while len(buffer) >= _HEADER.size:
             length, call, kind = _HEADER.unpack_from(buffer)
+            if kind not in self.takes or length > MAX_FRAME_BYTES:
+                self.close()
+                return
             end = _HEADER.size + length
             if len(buffer) < end:
-                return
+                break
             body = buffer[_HEADER.size : end]
             del buffer[:end]
+            if self._overdue:
+                self._overdue.cancel()
+                self._overdue = None
             if kind == ORIGIN:
                 request_id, _, tenant = body.decode(errors="replace").partition("\n")
                 self._origin = Origin(request_id, tenant)
-            else:
+                continue
+            try:
                 self.frame_received(call, kind, body)
-                self._origin = None
+            except (ValueError, RecursionError):
+                self.close()
+                return
+            self._origin = None
+        if buffer and not self._overdue:
+            self._overdue = asyncio.get_running_loop().call_later(FRAME_TIMEOUT_S, self.close)
 
     def frame_received(self, call: int, kind: int, body: bytearray) -> None:
         raise NotImplementedError
@@ -72,6 +94,8 @@ class FrameProtocol(asyncio.Protocol):
     def send(self, call: int, message: object, kind: int = WHOLE, ahead: bytes = b"") -> None:
         if self._transport and self.is_open():
             body = _encode(message)
+            if len(body) > MAX_FRAME_BYTES:
+                raise errors.TooLarge(f"That is more than {MAX_FRAME_BYTES:,} bytes at once; ask for less.")
             self._transport.write(ahead + _HEADER.pack(len(body), call, kind) + body)
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ import msgspec
 
 from serve_app.kit.tasks import spawn
 from serve_app.link.client import Link, Reply
-from serve_app.link.frames import CANCEL, PART
+from serve_app.link.frames import CANCEL, ORIGIN, PART, WHOLE
 from serve_app.link.server import Answering, Hangup
 
 OnText = Callable[[str], None]
@@ -18,6 +18,7 @@ _decode_text = msgspec.json.Decoder(str).decode
 
 class StreamLink(Link):
     peer_down = "The gateway's adapter is restarting; try again shortly."
+    takes = (*Link.takes, PART)
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,6 +43,8 @@ class StreamLink(Link):
 
 
 class StreamConnection(Answering):
+    takes = (WHOLE, CANCEL, ORIGIN)
+
     def __init__(self, handler: StreamHandler) -> None:
         super().__init__()
         self._handler = handler
@@ -50,6 +53,8 @@ class StreamConnection(Answering):
 
     def frame_received(self, call: int, kind: int, body: bytearray) -> None:
         if kind != CANCEL:
+            if call in self._running:
+                raise ValueError("A call's number was used twice.")
             self._running[call] = task = spawn(self.answer(call, partial(self._work, call, body)))
             task.add_done_callback(lambda _: self._running.pop(call))
         elif running := self._running.get(call):

@@ -193,6 +193,8 @@ class Cluster:
     async def serve(self, api: Api) -> str:
         """Put an ingress on a loopback port, for clients that need a real socket. Returns its URL."""
         listener = socket.create_server(("127.0.0.1", 0))
+        # Or each reply on a kept connection waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(api.app, lifespan="off", log_config=None))
         serving = asyncio.create_task(server.serve([listener]))
         self._stack.push_async_callback(asyncio.wait, [serving])
