@@ -18,7 +18,7 @@ BODIES = st.binary(max_size=20) | st.sampled_from(
     [b'"text"', b'"hang"', b'"\xff"', b"[" * 5000, b"null", b"{}", b'["NotFound","x"]', b'["Unheard","x"]', b"[1,2]"]
 )
 LENGTHS = st.none() | st.none() | st.integers(0, 40) | st.sampled_from([2**30, 2**30 + 1, 2**32 - 1])
-FRAMES = st.builds(frame, st.integers(0, CALLS), st.sampled_from([0, 0, 0, 1, 1, 2, 3, 4, 255]), BODIES, LENGTHS)
+FRAMES = st.builds(frame, st.integers(0, CALLS), st.sampled_from([0, 0, 0, 1, 1, 2, 3, 4, 5, 255]), BODIES, LENGTHS)
 CUTS = st.lists(st.integers(0, 120), max_size=8)
 
 
