@@ -1,6 +1,5 @@
-"""Commands for keys and tenants. They go straight to the store, so the server need not be running."""
+"""Commands for keys. They go straight to the store, so the server need not be running."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from serve_app.cli.options import DataDir, printable, settings_for, store_for
-from serve_app.errors import InvalidRequest
 from serve_app.kit.times import as_datetime
 from serve_app.memories.scope_ids import clean_scope_id, optional_scope_id
 from serve_app.metadata.view import MAX_AGE_S
@@ -20,16 +18,22 @@ if TYPE_CHECKING:
     from serve_app.tenants.repository import TenantRepository
 
 key_commands = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
-tenant_commands = typer.Typer(help="Manage tenants.", no_args_is_help=True)
 server_commands = typer.Typer(help="About this server.", no_args_is_help=True)
 
 
 @contextmanager
-def _tenants(data_dir: Path | None, *, may_create: bool = False) -> Iterator["TenantRepository"]:
+def tenants_in(data_dir: Path | None, *, may_create: bool = False) -> Iterator["TenantRepository"]:
     from serve_app.tenants.repository import TenantRepository
 
     with store_for(settings_for(data_dir), may_create=may_create) as store:
         yield TenantRepository(store)
+
+
+def echo_table(rows: list[list[str]]) -> None:
+    shown = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for row in shown:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 @key_commands.command()
@@ -49,7 +53,7 @@ def create(
         optional_scope_id("--project", project),
         optional_scope_id("--user", user),
     )
-    with _tenants(data_dir, may_create=True) as tenants:
+    with tenants_in(data_dir, may_create=True) as tenants:
         typer.echo(tenants.create_key(name, KeyRequest(None, role.value, *ties, member)))
 
 
@@ -60,16 +64,14 @@ def list_keys(
 ) -> None:
     """Show each key's id, tenant, first characters, role and ties."""
     rows = [["ID", "TENANT", "KEY", "ROLE", "CREATED", "STATUS", "TIES"]]
-    with _tenants(data_dir) as tenants:
+    with tenants_in(data_dir) as tenants:
         for owner, key in tenants.list_keys(optional_scope_id("--tenant", tenant)):
             ties = {"org": key.org_id, "project": key.project_id, "user": key.user_id, "member": key.member_id}
             tied = " ".join(f"{name}={value}" for name, value in ties.items() if value)
             created = f"{as_datetime(key.created_us):%Y-%m-%d}"
             status = "revoked" if key.revoked_us else "active"
-            rows.append(list(map(printable, [key.id, owner.name, f"{key.hint}...", key.role, created, status, tied])))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+            rows.append([key.id, owner.name, f"{key.hint}...", key.role, created, status, tied])
+    echo_table(rows)
 
 
 @key_commands.command()
@@ -77,35 +79,10 @@ def revoke(
     key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")], data_dir: DataDir = None
 ) -> None:
     """Revoke a key. Once this returns, no replica accepts it."""
-    with _tenants(data_dir) as tenants:
+    with tenants_in(data_dir) as tenants:
         key_id = tenants.revoke_key(key.strip())
     time.sleep(MAX_AGE_S)
     typer.echo(f"Revoked {key_id}.")
-
-
-@tenant_commands.command()
-def limit(
-    tenant: str,
-    per_second: Annotated[float | None, typer.Option(help="Requests a second; 0 returns to the default.")] = None,
-    monthly_tokens: Annotated[
-        int | None, typer.Option(min=0, max=2**62, help="Model tokens in a calendar month; 0 lifts the cap.")
-    ] = None,
-    data_dir: DataDir = None,
-) -> None:
-    """Set a tenant's rate limit or its cap on tokens. Once this returns, every replica applies it."""
-    if per_second is None and monthly_tokens is None:
-        raise InvalidRequest("Give `--per-second`, `--monthly-tokens` or both.")
-    if not 0 <= (per_second or 0) < math.inf:
-        raise InvalidRequest("`--per-second` must be a number, 0 or more.")
-    given = {"rate_limit_per_second": per_second, "monthly_tokens": monthly_tokens}
-    with _tenants(data_dir) as tenants:
-        limits = {name: value or None for name, value in given.items() if value is not None}
-        tenants.set_limits(clean_scope_id("TENANT", tenant), **limits)
-    time.sleep(MAX_AGE_S)
-    if per_second is not None:
-        typer.echo(f"Limited to {per_second:g} requests a second." if per_second else "The default limit applies.")
-    if monthly_tokens is not None:
-        typer.echo(f"Capped at {monthly_tokens:,} tokens a month." if monthly_tokens else "Tokens are not capped.")
 
 
 @server_commands.command()
@@ -116,7 +93,7 @@ def token(
     data_dir: DataDir = None,
 ) -> None:
     """Print the key of the tenant `default`, which `retentive up` shows."""
-    with _tenants(data_dir) as tenants:
+    with tenants_in(data_dir) as tenants:
         typer.echo(tenants.server_token(renew=new_token))
     if new_token:
         time.sleep(MAX_AGE_S)

@@ -6,25 +6,66 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy.dialects.postgresql import insert
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from serve_app.crypto.vault import Vault
-from serve_app.errors import NotFound, SetupError
+from serve_app.errors import Conflict, NotFound, SetupError
 from serve_app.governance.places import register_place
 from serve_app.kit.times import now_us
 from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
 from serve_app.metadata.transaction import Transaction
 from serve_app.storage.store import Store
-from serve_app.storage.tables import ApiKey, Tenant
+from serve_app.storage.tables import ApiKey, ProjectSize, Tenant
+from serve_app.tenants.erasure import Erasure
 from serve_app.tenants.keys import issue_key, key_row, revoke_key
-from serve_app.tenants.schemas import FIRST_TENANT, Caller, KeyRequest, Role
+from serve_app.tenants.schemas import FIRST_TENANT, Caller, Holdings, KeyRequest, Role
 from serve_app.tenants.tokens import new_token, token_digest
+
+_HOLDINGS = """
+SELECT (SELECT coalesce(sum(size), 0)::bigint FROM project_sizes WHERE {own}),
+    (SELECT count(DISTINCT user_id) FROM banks WHERE {own} AND user_id <> '' AND size > 0),
+    (SELECT count(*) FROM (
+        SELECT org_id, id FROM projects WHERE {own} AND deleted_us IS NULL
+        UNION SELECT org_id, project_id FROM project_sizes WHERE {own} AND size > 0) in_use),
+    (SELECT count(*) FROM api_keys WHERE {own} AND revoked_us IS NULL),
+    (SELECT count(*) FROM webhooks WHERE {own}),
+    (SELECT count(*) FROM blocks WHERE {own}),
+    (SELECT coalesce(sum(input_tokens + output_tokens), 0)::bigint FROM token_usage
+     WHERE {own} AND day >= date_trunc('month', now() AT TIME ZONE 'UTC'))
+""".format(own="tenant_id = %(tenant_id)s")
 
 
 class TenantRepository:
     def __init__(self, store: Store) -> None:
+        self._store = store
         self._engine = store.engine
         self._vault: Vault = store.vault
+
+    def create_tenant(self, name: str, **limits: float | None) -> None:
+        with self._transaction() as session:
+            is_new = self._insert(session, name, **limits)
+            transaction = self._as_admin_of(session, name)
+            if not is_new:
+                raise Conflict(f"The tenant {name!r} exists. `retentive tenant limit` changes its limits.")
+            transaction.outdate_caches()
+
+    def list_tenants(self) -> Sequence[tuple[Tenant, int]]:
+        """With their numbers of memories."""
+        held = select(func.coalesce(func.sum(ProjectSize.size), 0)).where(ProjectSize.tenant_id == Tenant.id)
+        with self._transaction() as session:
+            rows = session.exec(select(Tenant, held.scalar_subquery()).order_by(col(Tenant.name)))
+            return [(tenant, int(memories)) for tenant, memories in rows]
+
+    def named(self, name: str) -> Tenant:
+        with self._transaction() as session:
+            return _tenant_named(session, name)
+
+    def holdings(self, tenant_id: int) -> Holdings:
+        with self._transaction() as session:
+            return Holdings(*Transaction(session, self._vault, Caller(tenant_id)).sql(_HOLDINGS)[0])
+
+    def erasure_of(self, tenant_id: int) -> Erasure:
+        return Erasure(self._store, tenant_id)
 
     def create_key(self, tenant_name: str, request: KeyRequest | None = None) -> str:
         """Make a key, and its tenant if need be."""
@@ -83,14 +124,22 @@ class TenantRepository:
             raise SetupError("`auth_token` has been revoked, or is another key already. Choose a new one.")
         return token
 
-    def _as_admin_of(self, session: Session, name: str) -> Transaction:
+    def _insert(self, session: Session, name: str, **limits: float | None) -> bool:
+        """False if the name is taken."""
         tenant_id = secrets.randbits(52)
         new_tenant = insert(Tenant).values(
-            id=tenant_id, name=name, wrapped_key=self._vault.new_tenant_key(tenant_id), created_us=now_us()
+            id=tenant_id, name=name, wrapped_key=self._vault.new_tenant_key(tenant_id), created_us=now_us(), **limits
         )
-        session.exec(new_tenant.on_conflict_do_nothing(index_elements=["name"]))
+        inserting = new_tenant.on_conflict_do_nothing(index_elements=["name"]).returning(col(Tenant.id))
+        return session.exec(inserting).first() is not None
+
+    def _as_admin_of(self, session: Session, name: str) -> Transaction:
+        self._insert(session, name)
         transaction = Transaction(session, self._vault, Caller(_tenant_named(session, name).id))
         transaction.govern()
+        # Asked under the lock, which an erasure takes too.
+        if not transaction.sql("SELECT 1 FROM tenants WHERE id = %(tenant_id)s AND erasing_us IS NULL"):
+            raise Conflict(f"The tenant {name!r} is being erased. `retentive tenant erase` finishes that.")
         register_place(transaction, DEFAULT_ORG, DEFAULT_PROJECT)
         return transaction
 

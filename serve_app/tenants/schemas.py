@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -94,6 +94,16 @@ class Key(Struct):
     updated_at: datetime
     key: str | UnsetType = UNSET
     """Only when it is made."""
+
+
+class Holdings(NamedTuple):
+    memories: int
+    users: int
+    projects: int
+    active_keys: int
+    webhooks: int
+    blocks: int
+    tokens_this_month: int
 
 
 def _within(field: str, named: str | None, tie: str | None) -> str | None:
