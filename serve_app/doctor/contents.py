@@ -44,7 +44,8 @@ def check_format(connection: Connection) -> Finding:
     if stored not in known:
         return failure("format", f"The store is in format {stored}, which this release does not know. Upgrade it.")
     if stored != known[0]:
-        return warning("format", f"The store is in format {stored}. The next start migrates it to {known[0]}.")
+        advice = f"The next start migrates it to {known[0]}; until then its contents are not checked."
+        return warning("format", f"The store is in format {stored}. {advice}")
     return ok("format", f"The store is in format {stored}.")
 
 

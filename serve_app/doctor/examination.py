@@ -9,7 +9,7 @@ import psycopg
 from serve_app.crypto.root_key import root_sealer
 from serve_app.crypto.vault import Vault
 from serve_app.doctor import contents, machine, postgres, serving
-from serve_app.doctor.findings import Finding, failure, ok
+from serve_app.doctor.findings import Finding, failure, ok, warning
 from serve_app.doctor.postgres import Connection, reading
 from serve_app.encoding.model import model_folder, pick_device
 from serve_app.errors import SetupError
@@ -107,6 +107,8 @@ def _tried(name: str, check: Callable[[], Finding], within: AbstractContextManag
             return check()
     except SetupError as error:
         return failure(name, error.detail)
+    except psycopg.errors.QueryCanceled:
+        return warning(name, f"The check was given up after {postgres.STATEMENT_TIMEOUT_S} s. Try at a quieter time.")
     except psycopg.Error as error:
         return failure(name, f"The check could not be made ({type(error).__name__}). See Postgres's log.")
     except OSError as error:
