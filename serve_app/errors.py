@@ -1,7 +1,9 @@
 """Every error that Retentive raises on purpose. None that is stored or logged quotes a memory.
 
 RetentiveError
-├── InvalidRequest, Unauthorized, Forbidden, NotFound, TooSlow, Conflict, TooLarge, Overloaded
+├── InvalidRequest, Unauthorized, NotFound, TooSlow, Conflict, TooLarge, Overloaded
+├── Forbidden
+│   └── QuotaExceeded
 ├── Unavailable
 │   └── TryAgain
 ├── UnknownAdapter, NoCredentials
@@ -34,6 +36,12 @@ class Unauthorized(RetentiveError):
 
 class Forbidden(RetentiveError):
     status, code = 403, "FORBIDDEN"
+
+
+class QuotaExceeded(Forbidden):
+    """Nothing was changed. Not a 429, which clients would retry although waiting cannot help."""
+
+    code = "QUOTA_EXCEEDED"
 
 
 class NotFound(RetentiveError):
@@ -115,6 +123,12 @@ def needs_extraction_model(field: str) -> InvalidRequest:
     """For an option that would keep some of a conversation from being stored."""
     return InvalidRequest(
         f"`{field}` needs an extraction model: set RETENTIVE_EXTRACTION_MODEL, or the project's `extraction_model`."
+    )
+
+
+def over_quota(quota: int) -> QuotaExceeded:
+    return QuotaExceeded(
+        f"This would pass the tenant's quota of {quota:,} stored memories; delete some, or have the quota raised."
     )
 
 

@@ -13,7 +13,7 @@ from serve_app.errors import SetupError
 from serve_app.gateway.providers import ProviderId, model_name
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
-SECRET_SETTINGS = ("database_url", "root_key", "metrics_token")
+SECRET_SETTINGS = ("database_url", "pooler_url", "root_key", "metrics_token")
 
 
 def _name_or_absolute_folder(model: str) -> str:
@@ -52,6 +52,7 @@ class Settings(BaseSettings):
 
     data_dir: AbsolutePath = Path("~/.local/share/retentive")
     database_url: SecretStr | None = None
+    pooler_url: SecretStr | None = None
     root_key: SecretStr | None = None
     standalone: bool = True
     database_connections: PositiveInt = 8

@@ -88,6 +88,7 @@ spec:
       port: 8420
 
     logging_config: &logging
+      encoding: JSON
       enable_access_log: false
 
     controller_options:
@@ -95,6 +96,10 @@ spec:
         env_vars: &serve_tuning
           RAY_SERVE_ENABLE_HA_PROXY: "1"
           RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
+          # The line above would hold back a thousand log lines, or until one is an error.
+          RAY_SERVE_REQUEST_PATH_LOG_BUFFER_SIZE: "1"
+          # Serve would log and send back any X-Request-ID, however long.
+          RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH: serve_app.http.request_ids.screening
           # HAProxy would send every URL to syslog. And while it splices, it can miss a client's disconnect, which must
           # cancel a chat; Serve has no setting for that. The # cuts off the level that Serve appends.
           RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg\n    nosplice #"

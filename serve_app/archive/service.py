@@ -65,6 +65,13 @@ class Archive:
             self._tenants[tenant_id] = self._vault.tenant_sealer(tenant_id, wrapped_key)
         return self._tenants[tenant_id]
 
+    def tenants_held(self) -> set[int]:
+        return set(self._tenants)
+
+    def forget(self, tenant_ids: set[int]) -> None:
+        for tenant_id in tenant_ids:
+            self._tenants.pop(tenant_id, None)
+
     async def _read_rows(self, request: ReadRows) -> RowsRead:
         view = request.view
         rows = await self._repository.rows(

@@ -18,7 +18,7 @@ from serve_app.erasures.log_file import LogFile
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
 from serve_app.storage.catalog import NO_TIME_LIMITS, Connection, columns_by_table, explained
-from serve_app.storage.store import SETUP_LOCK, known_revisions, migrate
+from serve_app.storage.store import SETUP_LOCK, known_formats, migrate
 
 # A webhook's message id comes from its row's, and a receiver drops one that it has seen since the backup.
 _FRESH_MESSAGE_IDS = "SELECT setval('outbox_id_seq', greatest(nextval('outbox_id_seq'), clock_us()))"
@@ -63,7 +63,7 @@ def restore(settings: Settings, path: Path, log: LogFile | None, *, allow_missin
 
 
 def _proven(settings: Settings, manifest: Manifest, path: Path) -> Vault:
-    if manifest.revision not in known_revisions():
+    if manifest.revision not in known_formats():
         raise SetupError(f"{path} is in format {manifest.revision}, of a later release. Upgrade Retentive.")
     return Vault(root_sealer(settings), manifest.secrets)
 

@@ -21,6 +21,7 @@ from serve_app.memories.selection import Selection, select
 from serve_app.memories.values import filters_of, metadata_json
 from serve_app.shard.changes import Add
 from serve_app.shard.messages import Asked
+from serve_app.tenants.quota import require_room
 from serve_app.tenants.schemas import Caller
 
 _PREFACE = f"What you remember of earlier conversations with me, in case it helps. {DATA_ONLY}"
@@ -78,6 +79,9 @@ async def recall(caller: Caller, options: MemoryOptions, prompt: Prompt, service
         template = Add(reach.scope(), "", "memory", metadata, agent_id, app_id, run_id, None, traits)
         steering = await services.extractor.steering_for(caller, template) if options.infer else None
         _adds(template, said, services)
+        # A later round of a tool loop stores nothing new.
+        if said[-1].role == "user" and (quota := await services.projects.quota_of(caller)):
+            await services.desk.run(caller, require_room, quota)
     lines = await _recalled(selection, options, messages, new, services)
     if lines:
         first = messages[new.start]

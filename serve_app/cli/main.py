@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from serve_app.cli import backup, keys, memories, transfer
+from serve_app.cli import backup, doctor, keys, memories, tenants, transfer
 from serve_app.cli.options import DataDir, printable, settings_for, store_for
 from serve_app.errors import RetentiveError
 
@@ -17,12 +17,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(keys.key_commands, name="key")
-app.add_typer(keys.tenant_commands, name="tenant")
+app.add_typer(tenants.tenant_commands, name="tenant")
 app.add_typer(keys.server_commands, name="server")
 for command in (memories.add, memories.search, memories.forget, memories.status, backup.backup, backup.restore):
     app.command()(command)
 app.command("erasure-log")(backup.write_erasure_log)
 app.command()(backup.scrub)
+app.command()(doctor.doctor)
 app.command("import")(transfer.import_memories)
 app.command("export")(transfer.export_memories)
 

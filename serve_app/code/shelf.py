@@ -114,6 +114,9 @@ class Shelf:
             repo.discarded = True
             del self._repos[repo.ref]
 
+    def scopes(self) -> set[Scope]:
+        return {ref.scope for ref in self._repos}
+
     def forget(self, scopes: set[Scope]) -> None:
         self._discard_if(lambda repo: repo.ref.scope in scopes)
 

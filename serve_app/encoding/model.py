@@ -42,21 +42,29 @@ class PreparedModel:
 def pick_device(settings: Settings) -> Device:
     if settings.device != "auto":
         return settings.device
+    return "cuda" if has_gpu() else "cpu"
+
+
+def has_gpu() -> bool:
     if not shutil.which("nvidia-smi") or importlib.metadata.version("torch").endswith("+cpu"):
-        return "cpu"
+        return False
     probe = [sys.executable, "-c", "import torch; raise SystemExit(not torch.cuda.is_available())"]
-    return "cpu" if subprocess.run(probe, capture_output=True).returncode else "cuda"
+    return not subprocess.run(probe, capture_output=True).returncode
 
 
 def prepare_model(settings: Settings) -> PreparedModel:
     """Download and convert the model, unless the cache has it."""
     device = pick_device(settings)
-    folder = settings.model_cache_dir / _cache_name(settings.model, device)
+    folder = model_folder(settings, device)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with locked(folder.with_suffix(".lock")):
         if not folder.exists():
             _convert(settings.model, device, folder)
     return PreparedModel(folder, device, msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest))
+
+
+def model_folder(settings: Settings, device: Device) -> Path:
+    return settings.model_cache_dir / _cache_name(settings.model, device)
 
 
 def _cache_name(model: str, device: Device) -> str:

@@ -7,6 +7,7 @@ from serve_app.memories.records import DEFAULT_ORG, Reach, Scope
 from serve_app.memories.scope_ids import optional_scope_id
 from serve_app.metadata.cache import DeskCache
 from serve_app.settings import Settings
+from serve_app.tenants.quota import quota_of
 from serve_app.tenants.schemas import Caller
 
 
@@ -27,6 +28,9 @@ class ProjectDirectory:
                 raise InvalidRequest("That project does not belong to the `org_id` given.")
             org = implied or org
         return caller.reach(org, project, optional_scope_id("user_id", user_id))
+
+    async def quota_of(self, caller: Caller) -> int | None:
+        return await self._cache.ask(caller, quota_of)
 
     async def policy_of(self, caller: Caller, scope: Scope) -> Policy:
         return await self._cache.ask(caller, policy_of, scope.org_id, scope.project_id, *self._server_models)

@@ -13,10 +13,11 @@ LEDGER_DAYS = 90
 
 _RECORD = """
 INSERT INTO events (id, tenant_id, org_id, project_id, bank_id, event_type, memory_ids, latency_ms, created_us, error)
-VALUES (%(id)s, %(tenant_id)s, %(org_id)s::text, %(project_id)s::text, (
+SELECT %(id)s, tenants.id, %(org_id)s::text, %(project_id)s::text, (
     SELECT id FROM banks WHERE tenant_id = %(tenant_id)s AND user_id = %(user_id)s AND org_id = %(org_id)s
     AND project_id = %(project_id)s FOR KEY SHARE
-), %(event_type)s, '{}', %(latency_ms)s, clock_us(), %(error)s) ON CONFLICT DO NOTHING
+), %(event_type)s, '{}', %(latency_ms)s, clock_us(), %(error)s
+FROM tenants WHERE id = %(tenant_id)s FOR KEY SHARE ON CONFLICT DO NOTHING
 """
 _COLUMNS = """
 e.id, e.event_type, e.org_id, e.project_id, (SELECT nullif(user_id, '') FROM banks WHERE id = e.bank_id),

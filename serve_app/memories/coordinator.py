@@ -8,7 +8,7 @@ from types import NoneType
 
 from msgspec.structs import replace
 
-from serve_app.errors import TryAgain
+from serve_app.errors import QuotaExceeded, TryAgain
 from serve_app.kit.origin import for_this_request, timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
@@ -55,6 +55,9 @@ class WriteCoordinator:
             committed = None
             await timed("commit", self._metadata.commit(rows))
             committed = True
+        except QuotaExceeded:
+            committed = False
+            raise
         finally:
             finishing = (link.call(Finish(name, committed), NoneType) for link in parts)
             failures = await asyncio.gather(*finishing, return_exceptions=True)

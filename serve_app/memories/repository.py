@@ -6,7 +6,7 @@ from uuid import UUID
 import msgspec
 
 from serve_app.erasures.entries import Removal, mark_of, with_log
-from serve_app.errors import Unauthorized
+from serve_app.errors import Unauthorized, over_quota
 from serve_app.kit.times import EARLIEST_US
 from serve_app.memories.records import Reach, Scope
 from serve_app.memories.rows import BankChange, SealedMemory, StoredBank
@@ -16,7 +16,7 @@ PAGE_ROWS = 500
 
 _BANK = """
 SELECT t.wrapped_key, coalesce(b.version, 0), b.wrapped_key
-FROM tenants t LEFT JOIN banks b ON b.id = %s WHERE t.id = %s
+FROM tenants t LEFT JOIN banks b ON b.id = %s WHERE t.id = %s AND t.erasing_us IS NULL
 """
 _PAGE = """
 SELECT id, agent_id, app_id, run_id, created_us, updated_us, stated_us, sealed_content, encoder, sealed_vectors
@@ -25,14 +25,16 @@ FROM memories WHERE bank_id = %s AND (created_us, id) > (%s::bigint, %s) ORDER B
 _FENCE_NEW = """
 INSERT INTO banks (id, tenant_id, org_id, project_id, user_id, partition, wrapped_key, created_us, project_key,
                    version, size)
-VALUES (%s, %s, %s, %s, %s, %s, %s, %s, project_key(%s, %s, %s), 1, 0)
+SELECT %s, %s, %s, %s, %s, %s, %s, %s, project_key(id, %s, %s), 1, 0 FROM tenants WHERE id = %s
 ON CONFLICT (id) DO UPDATE SET version = banks.version + 1
 """
+_WITHIN_QUOTA = "SELECT commit_within_quota(%s::bigint, %s::bigint, %b::jsonb)"
 _HELD_ELSEWHERE = "SELECT id FROM memories WHERE tenant_id = %s AND id = ANY (%s) AND bank_id <> %s"
 _USERS_BANKS = "SELECT tenant_id, org_id, project_id, user_id FROM banks WHERE tenant_id = %s AND user_id = ANY (%s)"
 _OTHER_ENCODER = """
 SELECT size, tenant_id, org_id, project_id, user_id FROM banks
 WHERE partition = ANY (%s) AND encoder IS DISTINCT FROM %s AND size > 0
+AND tenant_id <> ALL (ARRAY(SELECT id FROM tenants WHERE erasing_us IS NOT NULL))
 """
 
 
@@ -41,9 +43,15 @@ class MemoryRepository:
         self._database = database
 
     async def commit(self, changes: list[BankChange]) -> None:
-        """All or nothing. `TryAgain` means nothing; after `Unavailable` it is unknown which."""
-        sent = msgspec.json.encode(changes).decode()
-        await self._database.run(*with_log("SELECT commit_bank_changes(%b::jsonb)", [sent], _removals(changes)))
+        """All or nothing. `TryAgain` and `QuotaExceeded` mean nothing; after `Unavailable` it is unknown which."""
+        sent, removals = msgspec.json.encode(changes).decode(), _removals(changes)
+        if any(change.has_quota for change in changes) and (growth := sum(change.growth for change in changes)) > 0:
+            statement = with_log(_WITHIN_QUOTA, [changes[0].tenant_id, growth, sent], removals)
+            [(passed_quota,)] = await self._database.run(*statement)
+            if passed_quota is not None:
+                raise over_quota(passed_quota)
+        else:
+            await self._database.run(*with_log("SELECT commit_bank_changes(%b::jsonb)", [sent], removals))
 
     async def fence(self, change: BankChange) -> None:
         """Advance the bank's version, so that `change` has either happened or never will."""
@@ -52,7 +60,7 @@ class MemoryRepository:
         else:
             project = change.tenant_id, change.org_id, change.project_id
             bank = change.id, *project, change.user_id, change.partition, change.wrapped_key, change.version
-            await self._database.run(_FENCE_NEW, [*bank, *project])
+            await self._database.run(_FENCE_NEW, [*bank, change.org_id, change.project_id, change.tenant_id])
 
     async def read_bank(self, tenant_id: int, bank_id: UUID) -> StoredBank:
         rows = await self._database.run(_BANK, [bank_id, tenant_id])

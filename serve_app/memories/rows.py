@@ -80,6 +80,8 @@ class BankChange(Struct, omit_defaults=True):
     wrapped_key: bytes = b""
     encoder: str | None = None
     growth: int = 0
+    has_quota: bool = False
+    """Its tenant has one, and so shares a commit with no other."""
     erase: Literal["memories", "bank"] | None = None
     removals: list[str] = []
     puts: list[SealedMemory] = []

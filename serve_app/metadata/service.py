@@ -58,7 +58,7 @@ _CALLER = """
 SELECT k.tenant_id, k.role, coalesce(m.role, k.role), k.org_id, k.project_id, k.user_id, t.rate_limit_per_second,
        k.id, k.member_id, t.name
 FROM api_keys k JOIN tenants t ON t.id = k.tenant_id LEFT JOIN members m ON m.id = k.member_id
-WHERE k.digest = %s AND k.revoked_us IS NULL
+WHERE k.digest = %s AND k.revoked_us IS NULL AND t.erasing_us IS NULL
 """
 
 

@@ -105,6 +105,10 @@ class BankCache:
         for scope in [scope for scope, bank in self._banks.items() if epochs.get(bank.partition) != bank.epoch]:
             self.discard(scope)
 
+    def scopes(self) -> set[Scope]:
+        """Of the banks that are in memory, or on their way there."""
+        return {*self._banks, *self._loads_still_good}
+
     def doubt(self, changes: Iterable[BankChange]) -> None:
         """These may or may not commit. Their banks are fenced, then reloaded, before their next use."""
         for change in changes:

@@ -45,6 +45,7 @@ from serve_app.shard.reencoding import Reencoder
 from serve_app.shard.searcher import Searcher
 from serve_app.shard.staging import Stager
 from serve_app.shard.sweeper import Sweeper
+from serve_app.shard.tenant_watch import TenantWatch
 from serve_app.shard.writer import Writer
 from serve_app.storage.database import Database
 
@@ -62,7 +63,10 @@ class ShardService:
         self.leases = LeaseKeeper(self._database.conninfo)
         self.cache = BankCache(settings, BankLoader(repository, vault, encoder.model), self.leases, repository)
         self.shelf = Shelf(settings.shard_code_bytes, self.leases)
-        self._writer = Writer(self.cache, repository, self.leases, vault, dispatcher.encoder_id, self.shelf.forget)
+        self.tenants = TenantWatch(self._database, self._tenants_held, self._forget_tenants)
+        self._writer = Writer(
+            self.cache, repository, self.leases, vault, dispatcher.encoder_id, self.shelf.forget, self.tenants
+        )
         keeper = RepoKeeper(self.shelf, CodeRepository(self._database), self._writer, vault, dispatcher)
         self._code = CodeHost(self.shelf, keeper, dispatcher)
         self._stager = Stager(self.cache, dispatcher, vault)
@@ -78,6 +82,7 @@ class ShardService:
     async def start(self, node_id: str, host: str) -> None:
         loop = asyncio.get_running_loop()
         await self._database.open()
+        await self.tenants.start()
         self.address = await self._link.start(self._vault.link_authority, node_id, host)
         self._reencoding = spawn(self._reencoder.run())
         self.leases.start(self.address, lambda: loop.call_soon_threadsafe(self._leases_changed))
@@ -90,6 +95,7 @@ class ShardService:
             await asyncio.sleep(0.02)
         self._link.stop()
         self._code.stop()
+        self.tenants.stop()
         await self._database.close()
 
     def report(self, replica: str) -> Report:
@@ -113,6 +119,16 @@ class ShardService:
         self.cache.discard_unleased()
         self.shelf.discard_unleased()
         self._reencoder.wake()
+
+    def _tenants_held(self) -> set[int]:
+        return {scope.tenant_id for scope in self.cache.scopes() | self.shelf.scopes()} | self._archive.tenants_held()
+
+    def _forget_tenants(self, tenant_ids: set[int]) -> None:
+        scopes = {scope for scope in self.cache.scopes() | self.shelf.scopes() if scope.tenant_id in tenant_ids}
+        self.shelf.forget(scopes)
+        self._archive.forget(tenant_ids)
+        for scope in scopes:
+            self.cache.discard(scope)
 
     async def _handle(self, body: bytearray, hangup: Hangup) -> object:
         if origin := current_origin.get():

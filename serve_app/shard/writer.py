@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from serve_app.crypto.vault import Vault
-from serve_app.errors import RetentiveError
+from serve_app.errors import QuotaExceeded, RetentiveError
 from serve_app.kit.batching import Batcher
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
@@ -23,12 +24,15 @@ from serve_app.shard.identity import bank_id_of
 from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.messages import Purge
 from serve_app.shard.steps import Discard, Job, Merge, event_row
+from serve_app.shard.tenant_watch import TenantWatch
 
 MAX_GROUP = 128
 MAX_SHARED_STEPS = 16
 """A larger write commits on a connection of its own, so that small ones do not wait behind it."""
 PURGED_USERS_PER_COMMIT = 200
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Outcome = list[Done] | RetentiveError
 Commit = Callable[[list[BankChange], list[Outcome]], Awaitable[None]]
 
@@ -46,9 +50,11 @@ class Writer:
         vault: Vault,
         encoder_id: str,
         on_erasure: Callable[[set[Scope]], None],
+        tenants: TenantWatch,
     ) -> None:
         """`on_erasure` is told of banks that are gone, or may be, with all that hangs from them."""
         self._on_erasure = on_erasure
+        self._tenants = tenants
         self._cache = cache
         self._repository = repository
         self._leases = leases
@@ -56,7 +62,7 @@ class Writer:
         self._encoder_id = encoder_id
         self._gates: WeakValueDictionary[Scope, asyncio.Lock] = WeakValueDictionary()
         self._by_bank: Batcher[Bank, Job, list[Done]] = Batcher(self._write_group, MAX_GROUP)
-        self._statements: Batcher[None, list[BankChange], None] = Batcher(self._commit_group, MAX_GROUP)
+        self._statements: Batcher[int | None, list[BankChange], None] = Batcher(self._commit_group, MAX_GROUP)
 
     async def write(self, job: Job) -> list[Done]:
         bank = job.steps[0].bank
@@ -119,9 +125,16 @@ class Writer:
         return -sum(change.growth for change in changes)
 
     async def _write_group(self, _: Bank, jobs: list[Job]) -> Sequence[Outcome]:
-        return await self._transact(jobs, lambda changes, _: self._statements.submit(None, changes))
+        return await _together_or_singly(jobs, lambda some: self._transact(some, self._share_commit))
 
-    async def _commit_group(self, _: None, groups: list[list[BankChange]]) -> list[None]:
+    def _share_commit(self, changes: list[BankChange], _: list[Outcome]) -> Awaitable[None]:
+        """A tenant with a quota has a lane of its own, so that its refusals and its lock hold up no other."""
+        return self._statements.submit(changes[0].tenant_id if changes and changes[0].has_quota else None, changes)
+
+    async def _commit_group(self, _: int | None, groups: list[list[BankChange]]) -> Sequence[RetentiveError | None]:
+        return await _together_or_singly(groups, self._commit_all)
+
+    async def _commit_all(self, groups: list[list[BankChange]]) -> list[None]:
         if changes := [change for group in groups for change in group]:
             await self._repository.commit(changes)
         return [None] * len(groups)
@@ -135,6 +148,8 @@ class Writer:
             outcomes = [await _plan(job, drafts) for job in jobs]
             changed = list(filter(None, drafts.values()))
             changes = [await draft.seal(self._encoder_id) async for draft in paced(changed)]
+            for change in changes:
+                change.has_quota = change.tenant_id in self._tenants.with_quota
             await self._commit(changes, commit(changes, outcomes))
             try:
                 async for draft in paced(changed):
@@ -152,7 +167,7 @@ class Writer:
     async def _commit(self, changes: list[BankChange], committing: Awaitable[None]) -> None:
         try:
             await committing
-        except NotCommitted:
+        except (NotCommitted, QuotaExceeded):
             raise
         except BaseException:
             self._cache.doubt(changes)
@@ -165,6 +180,24 @@ class Writer:
             for scope in sorted(scopes):
                 await held.enter_async_context(self._gates.setdefault(scope, asyncio.Lock()))
             yield
+
+
+async def _together_or_singly(
+    items: list[Item], run: Callable[[list[Item]], Awaitable[Sequence[Result]]]
+) -> Sequence[Result | RetentiveError]:
+    """If a quota refuses them as a group, those that fit or add nothing still go through."""
+    try:
+        return await run(items)
+    except QuotaExceeded as refusal:
+        if len(items) == 1:
+            return [refusal]
+    results: list[Result | RetentiveError] = []
+    for item in items:
+        try:
+            results += await run([item])
+        except RetentiveError as error:
+            results.append(error)
+    return results
 
 
 async def _plan(job: Job, drafts: dict[Bank, Draft]) -> Outcome:

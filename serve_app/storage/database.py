@@ -8,6 +8,7 @@ from typing import Any, LiteralString
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import AsyncConnectionPool
+from pydantic import SecretStr
 
 from serve_app.errors import SetupError, TryAgain, Unavailable
 from serve_app.kit.faults import logger
@@ -25,8 +26,8 @@ _CONNECTION_DEFAULTS = {
 }
 # Plans are cached while tables are small, and statistics hide the one large bank among many small ones.
 # Every statement here has an index that is right at any size.
-_PLANNER = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
-_FENCED, _DEADLOCK, _ID_TAKEN = "RT001", "40P01", "23505"
+PLANNER = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
+_FENCED, _DEADLOCK, _ID_TAKEN, _TENANT_ERASED = "RT001", "40P01", "23505", "23503"
 
 Parameters = Sequence[object] | Mapping[str, object]
 
@@ -34,17 +35,23 @@ Parameters = Sequence[object] | Mapping[str, object]
 def conninfo_of(settings: Settings) -> str:
     if settings.database_url is None:
         return EmbeddedPostgres(settings.data_dir).conninfo()
-    url = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", settings.database_url.get_secret_value().strip())
+    return _conninfo(settings.database_url, "RETENTIVE_DATABASE_URL")
+
+
+def pooler_conninfo_of(settings: Settings) -> str | None:
+    return _conninfo(settings.pooler_url, "RETENTIVE_POOLER_URL") if settings.pooler_url else None
+
+
+def _conninfo(secret: SecretStr, variable: str) -> str:
+    url = re.sub(r"^postgres(ql)?\+\w+:", "postgresql:", secret.get_secret_value().strip())
     try:
         return make_conninfo("", **(_CONNECTION_DEFAULTS | conninfo_to_dict(url)))
     except psycopg.Error:
-        raise SetupError(
-            "RETENTIVE_DATABASE_URL is not a Postgres URL such as postgresql://user:password@host/name."
-        ) from None
+        raise SetupError(f"{variable} is not a Postgres URL such as postgresql://user:password@host/name.") from None
 
 
 async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
-    await connection.execute(_PLANNER, prepare=False)
+    await connection.execute(PLANNER, prepare=False)
 
 
 class Database:
@@ -52,13 +59,16 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         self.conninfo = conninfo_of(settings)
+        """Of Postgres itself, for what needs a session."""
+        # A pooler keeps neither prepared statements nor options from one transaction to the next.
+        pooler = pooler_conninfo_of(settings)
         self._pool = AsyncConnectionPool(
-            self.conninfo,
+            pooler or self.conninfo,
             min_size=1,
             max_size=settings.database_connections,
             timeout=5,
-            kwargs={"autocommit": True, "prepare_threshold": 0},
-            configure=_configure,
+            kwargs={"autocommit": True, "prepare_threshold": None if pooler else 0},
+            configure=None if pooler else _configure,
             open=False,
         )
 
@@ -77,7 +87,7 @@ class Database:
             finally:
                 await self._pool.putconn(connection)
         except psycopg.Error as error:
-            if error.sqlstate in (_FENCED, _DEADLOCK, _ID_TAKEN):
+            if error.sqlstate in (_FENCED, _DEADLOCK, _ID_TAKEN, _TENANT_ERASED):
                 raise TryAgain("The memories are moving between shards; try again shortly.") from None
             logger.warning("Postgres failed: %s (SQLSTATE %s)", type(error).__name__, error.sqlstate)
             raise Unavailable("The database is not available; try again shortly.") from None

@@ -81,10 +81,10 @@ class EmbeddedPostgres:
     def revive(self) -> None:
         """Start the server again if it has died under those who hold it `running`."""
         with locked(self._home / "control.lock"):
-            if not self._is_alive():
+            if not self.is_alive():
                 self._start()
 
-    def _is_alive(self) -> bool:
+    def is_alive(self) -> bool:
         try:
             pid = int((self._cluster / "postmaster.pid").read_text().partition("\n")[0])
             return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

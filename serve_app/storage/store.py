@@ -24,7 +24,7 @@ from serve_app.storage.tables import Secret
 
 POOLED_CONNECTIONS = 4
 SETUP_LOCK = 0x52544E56
-_MIGRATIONS = str(Path(__file__).parent / "migrations")
+_MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,16 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
         return Store(engine, Vault(root, sealed), made_root_key)
 
 
-def known_revisions() -> set[str]:
-    return {script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()}
+def known_formats() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
 
 
 def migrate(connection: Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", _MIGRATIONS.replace("%", "%%"))
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     current = MigrationContext.configure(connection).get_current_revision()
-    if current is not None and current not in known_revisions():
+    if current is not None and current not in known_formats():
         raise SetupError(
             f"The database is in format {current}, which this release does not know. "
             "Upgrade Retentive, or give it a database of its own."

@@ -35,6 +35,9 @@ class Tenant(SQLModel, table=True):
     wrapped_key: bytes
     rate_limit_per_second: float | None = None
     monthly_tokens: int | None = _bigint(default=None)
+    max_memories: int | None = _bigint(default=None)
+    erasing_us: int | None = _bigint(default=None)
+    """When its erasure began."""
     created_us: int = _bigint()
 
 

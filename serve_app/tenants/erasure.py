@@ -27,6 +27,7 @@ _DELIVERY_TABLES = ("outbox", "deliveries")
 _OTHER_TABLES = ("exports", "members", "projects", "organizations", "project_sizes", "token_usage", "traffic")
 
 _SHUT_OUT = (
+    "SELECT log_erasure('tenant', %(tenant_id)s, '')",
     "UPDATE tenants SET erasing_us = coalesce(erasing_us, clock_us()) WHERE id = %(tenant_id)s",
     f"DELETE FROM api_keys WHERE {_OWN}",
     f"UPDATE webhooks SET is_active = false WHERE {_OWN}",

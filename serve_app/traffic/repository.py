@@ -28,7 +28,7 @@ _RECORD = """
 INSERT INTO traffic AS old (tenant_id, step_s, start_us, kind, refused, failed, latencies, expires_us)
 SELECT tenant_id, step_s, start_us, kind, refused, failed, latencies, expires_us
 FROM jsonb_populate_recordset(NULL::traffic, %(rows)s::jsonb)
-WHERE tenant_id IN (SELECT id FROM tenants) ORDER BY 1, 2, 3, 4
+WHERE tenant_id IN (SELECT id FROM tenants WHERE erasing_us IS NULL) ORDER BY 1, 2, 3, 4
 ON CONFLICT (tenant_id, step_s, start_us, kind) DO UPDATE
 SET refused = old.refused + excluded.refused, failed = old.failed + excluded.failed, latencies = ARRAY(
     SELECT coalesce(ours, 0) + coalesce(theirs, 0)

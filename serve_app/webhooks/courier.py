@@ -73,7 +73,10 @@ class Courier:
             at_once = min(2 * at_once, MAX_AT_ONCE)
 
     async def _in_order(self, deliveries: list[Delivery]) -> list[Try]:
-        return [await self._try(delivery) for delivery in deliveries]
+        """The later ones wait for the first, and meanwhile the webhook or its tenant may go."""
+        first, *later = deliveries
+        tries = [await self._try(first)]
+        return tries + [await self._try(each) for each in later if await self._outbox.is_active(each.webhook_id)]
 
     async def _try(self, delivery: Delivery) -> Try:
         started_at = time.perf_counter()

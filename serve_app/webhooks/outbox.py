@@ -78,6 +78,9 @@ class Outbox:
         rows = await self._database.run(_CLAIM, {"webhook_id": webhook_id, "count": count, "for_us": int(for_s * 1e6)})
         return sorted(map(Delivery._make, rows))
 
+    async def is_active(self, webhook_id: str) -> bool:
+        return bool(await self._database.run("SELECT 1 FROM webhooks WHERE id = %s AND is_active", [webhook_id]))
+
     async def settle(self, tries: list[Try]) -> None:
         """Notes each outcome, and postpones or removes its delivery."""
         await self._database.run(_SETTLE, {"tries": msgspec.json.encode(tries).decode()})

@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0009"
-down_revision = "0007"
+down_revision = "0008"
 
 QUOTAS = """
 ALTER TABLE tenants ADD max_memories bigint, ADD erasing_us bigint;
