@@ -1,32 +1,32 @@
-"""The store-wide secrets, which Postgres holds sealed under the root key."""
+"""The store-wide secrets and the tenants' keys, which Postgres holds sealed under the root key."""
 
 import hmac
 
-from cryptography.exceptions import InvalidTag
+from msgspec import msgpack
 
 from serve_app.crypto.certificates import new_authority
+from serve_app.crypto.key_ring import KeyRing
+from serve_app.crypto.providers import RootSecret
+from serve_app.crypto.root_key import GUARDED_ROOT_KEY, key_of
+from serve_app.crypto.root_key import SealedSecrets as SealedSecrets
+from serve_app.crypto.root_sealer import RootSealer
 from serve_app.crypto.sealing import Sealer, new_key
-from serve_app.errors import SetupError
 
-SealedSecrets = dict[str, bytes]
+_KEY_BYTES = 32
+_decode_keys = msgpack.Decoder(dict[int, bytes]).decode
 
 
-def new_secrets(root: Sealer) -> SealedSecrets:
+def new_secrets(root_key: RootSecret) -> SealedSecrets:
+    root = Sealer(key_of(root_key))
     plain = {"id_key": new_key(), "transit_key": new_key(), "link_authority": new_authority()}
-    return {name: root.seal(value, f"secret:{name}") for name, value in plain.items()}
+    sealed = {name: root.seal(value, f"secret:{name}") for name, value in plain.items()}
+    return sealed | ({GUARDED_ROOT_KEY: root_key.guarded} if root_key.guarded else {})
 
 
 class Vault:
-    def __init__(self, root: Sealer, sealed: SealedSecrets) -> None:
+    def __init__(self, root: RootSealer, sealed: SealedSecrets) -> None:
         self.root = root
-        self.sealed = sealed
-        try:
-            plain = {name: root.open(value, f"secret:{name}") for name, value in sealed.items()}
-        except InvalidTag:
-            raise SetupError(
-                "The root key is wrong: it does not open this store. Use the key that the store was "
-                "made with, from RETENTIVE_ROOT_KEY or root.key in the data folder."
-            ) from None
+        plain = {name: root.open(value, f"secret:{name}") for name, value in sealed.items() if name != GUARDED_ROOT_KEY}
         self._id_key = plain["id_key"]
         self.link_authority = plain["link_authority"]
         self.transit = Sealer(plain["transit_key"])
@@ -39,5 +39,10 @@ class Vault:
     def new_tenant_key(self, tenant_id: int) -> bytes:
         return self.root.seal(new_key(), f"tenant:{tenant_id}")
 
-    def tenant_sealer(self, tenant_id: int, wrapped_key: bytes) -> Sealer:
-        return Sealer(self.root.open(wrapped_key, f"tenant:{tenant_id}"))
+    def wrap_tenant_keys(self, tenant_id: int, keys: dict[int, bytes]) -> bytes:
+        """By generation: two during a rotation, and one after it."""
+        return self.root.seal(msgpack.encode(keys), f"tenant:{tenant_id}")
+
+    def tenant_sealer(self, tenant_id: int, wrapped_key: bytes) -> KeyRing:
+        plain = self.root.open(wrapped_key, f"tenant:{tenant_id}")
+        return KeyRing({0: plain} if len(plain) == _KEY_BYTES else _decode_keys(plain))

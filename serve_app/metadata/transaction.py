@@ -23,6 +23,8 @@ class Transaction:
         self.vault = vault
         self.caller = caller
         self.outdates_caches = False
+        # Before any row is read: a rotation of the tenant's key takes no step until this transaction ends.
+        self.sql("SELECT lock_key(%(tenant_id)s, false)")
 
     def find(self, table: type[Row], *conditions: ColumnElement[bool] | bool, **values: object) -> Sequence[Row]:
         """Oldest first."""
@@ -61,5 +63,6 @@ class Transaction:
 
     @cached_property
     def _sealer(self) -> Sealer:
-        tenant = self.session.get_one(Tenant, self.caller.tenant_id)
-        return self.vault.tenant_sealer(tenant.id, tenant.wrapped_key)
+        # Not the session's copy of the row, which may predate the lock.
+        wrapped_key = self.session.exec(select(Tenant.wrapped_key).where(Tenant.id == self.caller.tenant_id)).one()
+        return self.vault.tenant_sealer(self.caller.tenant_id, wrapped_key)

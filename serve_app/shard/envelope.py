@@ -1,5 +1,6 @@
 """Seals a bank's memories under its key, each bound to its own identity."""
 
+import time
 from uuid import UUID
 
 import msgspec
@@ -9,6 +10,9 @@ from serve_app.crypto.sealing import Sealer, new_key
 from serve_app.encoding.vectors import Passages
 from serve_app.memories.records import PLAIN, Kind, Memory, Traits
 from serve_app.memories.rows import SealedMemory
+
+UNSTORED_KEY_S = 1.0
+"""How long a new bank's key is taken to be under its tenant's latest."""
 
 
 class _Content(msgspec.Struct, omit_defaults=True, gc=False):
@@ -28,6 +32,10 @@ class Envelope:
         self._bank = bank_id.hex
         self.wrapped_key = wrapped_key or tenant.seal(new_key(), f"bank:{self._bank}")
         self._sealer = Sealer(tenant.open(self.wrapped_key, f"bank:{self._bank}"))
+        self._made_at = time.monotonic()
+
+    def is_recent(self) -> bool:
+        return time.monotonic() - self._made_at < UNSTORED_KEY_S
 
     def seal(self, memory: Memory, encoder_id: str, passages: Passages | None) -> SealedMemory:
         content = self._seal_content(memory, memory.traits, f"content:{self._bank}:{memory.id}")

@@ -12,15 +12,16 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, create_engine, text
 from sqlalchemy.exc import DBAPIError
-from sqlmodel import Session, select
+from sqlmodel import Session
 
-from serve_app.crypto.root_key import has_root_key, make_root_key, root_sealer
+from serve_app.crypto.root_key import first_root_key
 from serve_app.crypto.vault import Vault, new_secrets
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
 from serve_app.storage.database import conninfo_of
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.tables import Secret
+from serve_app.storage.unlocking import read_secrets, unlock
 
 POOLED_CONNECTIONS = 4
 SETUP_LOCK = 0x52544E56
@@ -63,15 +64,12 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
         connection = session.connection()
         connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": SETUP_LOCK})
         migrate(connection)
-        sealed = {secret.name: secret.sealed_value for secret in session.exec(select(Secret))}
-        made_root_key = may_make_root_key and not sealed and not has_root_key(settings)
-        if made_root_key:
-            make_root_key(settings)
-        root = root_sealer(settings)
+        sealed, made_root_key = read_secrets(connection), False
         if not sealed:
-            sealed = new_secrets(root)
+            root_key, made_root_key = first_root_key(settings, may_make_root_key)
+            sealed = new_secrets(root_key)
             session.add_all(Secret(name=name, sealed_value=value) for name, value in sealed.items())
-        return Store(engine, Vault(root, sealed), made_root_key)
+        return Store(engine, unlock(settings, sealed), made_root_key)
 
 
 def known_formats() -> list[str]:
