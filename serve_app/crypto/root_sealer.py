@@ -17,24 +17,24 @@ ASK_INTERVAL_S = 1.0
 class RootSealer:
     def __init__(self, ring: KeyRing, find_present: Callable[[], KeyRing]) -> None:
         """`find_present` asks Postgres and the providers, so it may be slow."""
-        self._ring = ring
+        self.ring = ring
         self._find_present = find_present
         self._starting = threading.Lock()
         self._asking: threading.Thread | None = None
         self._asked_at = self._quiet_until = 0.0
 
     def seal(self, plain: bytes, context: str) -> bytes:
-        return self._ring.seal(plain, context)
+        return self.ring.seal(plain, context)
 
     def open(self, sealed: bytes, context: str) -> bytes:
         """Raises `TryAgain` while a newer key is on its way. An event loop waits only briefly for it."""
-        if generation_of(sealed) > self._ring.generation:
+        if generation_of(sealed) > self.ring.generation:
             self._await_newer()
-        return self._ring.open(sealed, context)
+        return self.ring.open(sealed, context)
 
     def catch_up(self, generation: int) -> None:
         """Blocks until it seals under that generation, or raises `SetupError`."""
-        if generation > self._ring.generation:
+        if generation > self.ring.generation:
             self._adopt()
 
     def _await_newer(self) -> None:
@@ -46,19 +46,19 @@ class RootSealer:
             self._asking.join(self._asked_at + (LOOP_WAIT_S if _is_on_loop() else THREAD_WAIT_S) - time.monotonic())
 
     def _ask(self) -> None:
-        known = self._ring.generation
+        known = self.ring.generation
         try:
             self._adopt()
         except Exception as error:
             logger.error("The root key was rotated, and this process lacks the new one. %s", reportable(error).detail)
-        if self._ring.generation == known:
+        if self.ring.generation == known:
             self._quiet_until = time.monotonic() + ASK_INTERVAL_S
 
     def _adopt(self) -> None:
         present = self._find_present()
         # The earlier keys stay, for values that were read just before the rotation.
         with self._starting:
-            self._ring = KeyRing(self._ring.keys | present.keys)
+            self.ring = KeyRing(self.ring.keys | present.keys)
 
 
 def _is_on_loop() -> bool:

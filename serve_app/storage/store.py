@@ -21,7 +21,7 @@ from serve_app.settings import Settings
 from serve_app.storage.database import conninfo_of
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.tables import Secret
-from serve_app.storage.unlocking import read_secrets, unlock
+from serve_app.storage.unlocking import hold_root_key, unlock
 
 POOLED_CONNECTIONS = 4
 SETUP_LOCK = 0x52544E56
@@ -64,7 +64,7 @@ def _prepare(engine: Engine, settings: Settings, may_make_root_key: bool) -> Sto
         connection = session.connection()
         connection.execute(text("SELECT pg_advisory_xact_lock(:id)"), {"id": SETUP_LOCK})
         migrate(connection)
-        sealed, made_root_key = read_secrets(connection), False
+        sealed, made_root_key = hold_root_key(connection), False
         if not sealed:
             root_key, made_root_key = first_root_key(settings, may_make_root_key)
             sealed = new_secrets(root_key)

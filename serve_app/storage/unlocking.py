@@ -3,7 +3,7 @@
 import psycopg
 from sqlalchemy import Connection, text
 
-from serve_app.crypto.key_ring import KeyRing, generation_of
+from serve_app.crypto.key_ring import generation_of
 from serve_app.crypto.root_key import SealedSecrets, find_root_key
 from serve_app.crypto.root_sealer import RootSealer
 from serve_app.crypto.vault import Vault
@@ -20,31 +20,32 @@ def read_secrets(connection: Connection) -> SealedSecrets:
 
 def unlock(settings: Settings, sealed: SealedSecrets) -> Vault:
     """Blocks while it asks the key's provider. The vault follows later rotations by itself."""
-    sealed, ring = _with_root_key(settings, sealed)
-    return Vault(RootSealer(ring, lambda: _with_root_key(settings, _present_secrets(settings))[1]), sealed)
+    ring = find_root_key(settings, sealed).ring
+    return Vault(RootSealer(ring, lambda: unlock_latest(settings, _present_secrets(settings)).root.ring), sealed)
+
+
+def unlock_latest(settings: Settings, sealed: SealedSecrets) -> Vault:
+    """For secrets that were read under no lock, so that a rotation may have retired their key since."""
+    try:
+        return unlock(settings, sealed)
+    except SetupError:
+        present = _present_secrets(settings)
+        if present == sealed:
+            raise
+    return unlock_latest(settings, present)
+
+
+def hold_root_key(connection: Connection) -> SealedSecrets:
+    """The secrets, which no rotation changes until the transaction ends."""
+    connection.execute(text("SELECT lock_key(NULL, false)"))
+    return read_secrets(connection)
 
 
 def follow_root_key(connection: Connection, vault: Vault) -> None:
     """Until the transaction ends, what the vault seals is under the root key in force."""
-    connection.execute(text("SELECT lock_key(NULL, false)"))
-    vault.root.catch_up(generation_of(read_secrets(connection)["id_key"]))
-
-
-def _with_root_key(settings: Settings, sealed: SealedSecrets) -> tuple[SealedSecrets, KeyRing]:
-    try:
-        return sealed, find_root_key(settings, sealed).ring
-    except SetupError:
-        # A rotation may have retired their key since they were read.
-        present = _present_secrets(settings)
-        if generation_of(present.get("id_key", b"")) <= generation_of(sealed["id_key"]):
-            raise
-    return _with_root_key(settings, present)
+    vault.root.catch_up(generation_of(hold_root_key(connection)["id_key"]))
 
 
 def _present_secrets(settings: Settings) -> SealedSecrets:
-    """Empty while a new store's set-up has yet to commit."""
-    try:
-        with psycopg.connect(conninfo_of(settings), autocommit=True) as connection:
-            return dict(connection.execute(SECRETS).fetchall())
-    except psycopg.errors.UndefinedTable:
-        return {}
+    with psycopg.connect(conninfo_of(settings), autocommit=True) as connection:
+        return dict(connection.execute(SECRETS).fetchall())

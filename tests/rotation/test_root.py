@@ -20,7 +20,7 @@ from serve_app.errors import InvalidRequest, SetupError, TryAgain
 from serve_app.rotation import root
 from serve_app.settings import Settings
 from serve_app.storage.store import open_store
-from serve_app.storage.unlocking import unlock
+from serve_app.storage.unlocking import unlock_latest
 from serve_app.tenants.repository import TenantRepository
 from tests.rotation.support import Traffic, rotate_root_key, rotate_tenant
 from tests.support.cluster import Api, Cluster, eventually
@@ -68,7 +68,7 @@ async def test_no_request_fails_while_the_root_key_rotates_and_tenants_are_made(
             "INSERT INTO tenants (id, name, wrapped_key, created_us) VALUES (1, 'late', %s, 0)", late_tenant_key
         )
     # Shards that start now know only the latest key, even if they are handed the secrets of an earlier day.
-    cluster.vault = unlock(settings, old_secrets)
+    cluster.vault = unlock_latest(settings, old_secrets)
     await traffic.check(cluster)
     for key in (made[0], made[-1], token):
         await api.with_key(key).ingest("tea")

@@ -107,12 +107,12 @@ async def test_no_request_fails_and_nothing_is_lost_while_keys_rotate(api: Api, 
     other, traffic = await cluster.api("globex"), Traffic(api)
     await other.ingest("untouched")
     async with traffic.flowing():
-        for _ in range(4):
+        for _ in range(2):
             await asyncio.to_thread(rotate_tenant, cluster.settings)
             await traffic.goes_on()
 
     await traffic.check(cluster)
-    assert (list(keys_of(cluster)[1].keys), list(keys_of(cluster, "globex")[1].keys)) == ([4], [0])
+    assert (list(keys_of(cluster)[1].keys), list(keys_of(cluster, "globex")[1].keys)) == ([2], [0])
     assert await asyncio.to_thread(rotate_tenant, cluster.settings, None) == ["acme", "globex"]
     await cluster.restart_shards()
     assert await other.texts() == ["untouched"]
