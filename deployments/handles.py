@@ -8,7 +8,6 @@ from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from serve_app.crypto.root_key import root_sealer
 from serve_app.crypto.vault import Vault
 from serve_app.errors import RetentiveError, Unavailable
 from serve_app.gateway.calls import Invitation
@@ -16,6 +15,7 @@ from serve_app.gateway.seats import Attend
 from serve_app.kit.faults import logger
 from serve_app.metadata.interface import Metadata
 from serve_app.settings import Settings
+from serve_app.storage.unlocking import unlock_latest
 
 CALL_TIMEOUT_S = 300
 
@@ -71,4 +71,4 @@ def _restarting(handle: Handle, method: str, error: Exception) -> Unavailable:
 async def open_vault(settings: Settings, metadata: Metadata) -> Vault:
     """Waits for Metadata, which may still be making the root key or migrating."""
     sealed = await metadata.sealed_secrets()
-    return Vault(root_sealer(settings), sealed)
+    return await asyncio.to_thread(unlock_latest, settings, sealed)

@@ -13,7 +13,7 @@ from serve_app.errors import SetupError
 from serve_app.gateway.providers import ProviderId, model_name
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
-SECRET_SETTINGS = ("database_url", "pooler_url", "root_key", "metrics_token")
+SECRET_SETTINGS = ("database_url", "pooler_url", "root_key", "next_root_key", "metrics_token")
 
 
 def _name_or_absolute_folder(model: str) -> str:
@@ -54,6 +54,9 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     pooler_url: SecretStr | None = None
     root_key: SecretStr | None = None
+    next_root_key: SecretStr | None = None
+    root_key_file: AbsolutePath | None = None
+    kms_key_id: Annotated[str, AfterValidator(str.strip)] | None = None
     standalone: bool = True
     database_connections: PositiveInt = 8
     erasure_log: AbsolutePath | None = None

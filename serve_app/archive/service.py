@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from serve_app.archive.repository import ArchiveRepository, StoredRow
-from serve_app.crypto.sealing import Sealer
+from serve_app.crypto.key_ring import KeyRing, generation_of
 from serve_app.crypto.vault import Vault
 from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.fields import FieldIndex
@@ -33,7 +33,7 @@ class Archive:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._repository = ArchiveRepository(database)
         self._vault = vault
-        self._tenants: dict[int, Sealer] = {}
+        self._tenants: dict[int, KeyRing] = {}
 
     async def answer(self, request: StoreRequest) -> object:
         match request:
@@ -57,8 +57,9 @@ class Archive:
         by_id = {record.memory.id: record for record in records}
         return [by_id[memory_id] for memory_id in memory_ids if memory_id in by_id]
 
-    async def tenant_sealer(self, tenant_id: int) -> Sealer:
-        if tenant_id not in self._tenants:
+    async def tenant_sealer(self, tenant_id: int, sealed: bytes) -> KeyRing:
+        """Read again if `sealed` is under a later key than those that are cached."""
+        if tenant_id not in self._tenants or self._tenants[tenant_id].generation < generation_of(sealed):
             wrapped_key = await self._repository.wrapped_tenant_key(tenant_id)
             if len(self._tenants) >= MAX_CACHED_TENANTS:
                 self._tenants.clear()
@@ -88,7 +89,7 @@ class Archive:
         if not lines:
             return []
         bank_id, wrapped_key, scope, sealed = lines[0].row
-        envelope = Envelope(await self.tenant_sealer(reach.tenant_id), bank_id, wrapped_key)
+        envelope = Envelope(await self.tenant_sealer(reach.tenant_id, wrapped_key), bank_id, wrapped_key)
         memory, revisions = envelope.open(sealed) if sealed.id else None, []
         async for event, created_us, sealed_past, _ in paced(lines):
             revisions.append(Revision(event, created_us, scope, memory))
@@ -96,11 +97,11 @@ class Archive:
         return revisions[::-1]
 
     async def _open(self, reach: Reach, rows: list[StoredRow]) -> list[Record]:
-        tenant = await self.tenant_sealer(reach.tenant_id)
         envelopes: dict[bytes, Envelope] = {}
         records = []
         async for bank_id, wrapped_key, scope, sealed in paced(rows):
             if wrapped_key not in envelopes:
+                tenant = await self.tenant_sealer(reach.tenant_id, wrapped_key)
                 envelopes[wrapped_key] = Envelope(tenant, bank_id, wrapped_key)
             records.append(Record(scope, envelopes[wrapped_key].open(sealed)))
         return records

@@ -12,13 +12,13 @@ from serve_app.backup.file import BackupReader, Manifest
 from serve_app.backup.later import check_log, gather_later
 from serve_app.backup.loading import load
 from serve_app.backup.replay import replay
-from serve_app.crypto.root_key import root_sealer
 from serve_app.crypto.vault import Vault
 from serve_app.erasures.log_file import LogFile
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
 from serve_app.storage.catalog import NO_TIME_LIMITS, Connection, columns_by_table, explained
 from serve_app.storage.store import SETUP_LOCK, known_formats, migrate
+from serve_app.storage.unlocking import unlock
 
 # A webhook's message id comes from its row's, and a receiver drops one that it has seen since the backup.
 _FRESH_MESSAGE_IDS = "SELECT setval('outbox_id_seq', greatest(nextval('outbox_id_seq'), clock_us()))"
@@ -65,7 +65,7 @@ def restore(settings: Settings, path: Path, log: LogFile | None, *, allow_missin
 def _proven(settings: Settings, manifest: Manifest, path: Path) -> Vault:
     if manifest.revision not in known_formats():
         raise SetupError(f"{path} is in format {manifest.revision}, of a later release. Upgrade Retentive.")
-    return Vault(root_sealer(settings), manifest.secrets)
+    return unlock(settings, manifest.secrets)
 
 
 def _require_empty(settings: Settings, tables: set[str]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from serve_app.cli import backup, doctor, keys, memories, tenants, transfer
+from serve_app.cli import backup, doctor, keys, memories, rotation, tenants, transfer
 from serve_app.cli.options import DataDir, printable, settings_for, store_for
 from serve_app.errors import RetentiveError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.add_typer(keys.key_commands, name="key")
 app.add_typer(tenants.tenant_commands, name="tenant")
 app.add_typer(keys.server_commands, name="server")
+app.add_typer(rotation.rotate_commands, name="rotate")
 for command in (memories.add, memories.search, memories.forget, memories.status, backup.backup, backup.restore):
     app.command()(command)
 app.command("erasure-log")(backup.write_erasure_log)

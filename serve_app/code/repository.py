@@ -12,7 +12,8 @@ PAGE_FILES = 32
 
 _PAGE = "SELECT id, sealed_outline FROM code_files WHERE repo_id = %s AND id > %s ORDER BY id LIMIT %s"
 _NAMES = """
-SELECT r.id, r.sealed_name FROM banks b JOIN code_repos r ON r.bank_id = b.id WHERE b.id = %s AND b.wrapped_key = %s
+SELECT r.id, r.sealed_name FROM banks b JOIN code_repos r ON r.bank_id = b.id
+WHERE b.id = %s AND nonce_of(b.wrapped_key) = nonce_of(%s)
 """
 _VECTORS = """
 SELECT v.key, v.sealed_vector FROM jsonb_array_elements_text(%b::jsonb) wanted,

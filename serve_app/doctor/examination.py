@@ -6,7 +6,6 @@ from pathlib import Path
 
 import psycopg
 
-from serve_app.crypto.root_key import root_sealer
 from serve_app.crypto.vault import Vault
 from serve_app.doctor import contents, machine, postgres, serving
 from serve_app.doctor.findings import Finding, failure, ok, warning
@@ -17,6 +16,7 @@ from serve_app.settings import Settings
 from serve_app.storage.database import conninfo_of, pooler_conninfo_of
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.store import POOLED_CONNECTIONS
+from serve_app.storage.unlocking import unlock
 
 
 def examine(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
@@ -98,7 +98,7 @@ def _examine_store(settings: Settings, connection: Connection, model: Path) -> I
 
 def _vault(settings: Settings, connection: Connection) -> Vault:
     """Not through `open_store`, which would migrate."""
-    return Vault(root_sealer(settings), dict(connection.execute("SELECT name, sealed_value FROM secrets").fetchall()))
+    return unlock(settings, dict(connection.execute("SELECT name, sealed_value FROM secrets").fetchall()))
 
 
 def _tried(name: str, check: Callable[[], Finding], within: AbstractContextManager[None]) -> Finding:

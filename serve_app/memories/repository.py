@@ -25,7 +25,8 @@ FROM memories WHERE bank_id = %s AND (created_us, id) > (%s::bigint, %s) ORDER B
 _FENCE_NEW = """
 INSERT INTO banks (id, tenant_id, org_id, project_id, user_id, partition, wrapped_key, created_us, project_key,
                    version, size)
-SELECT %s, %s, %s, %s, %s, %s, %s, %s, project_key(id, %s, %s), 1, 0 FROM tenants WHERE id = %s
+SELECT %s, %s, %s, %s, %s, %s, %s, %s, project_key(id, %s, %s), 1, 0
+FROM tenants WHERE id = %s AND NOT tenant_key_is_retired(id, %s)
 ON CONFLICT (id) DO UPDATE SET version = banks.version + 1
 """
 _WITHIN_QUOTA = "SELECT commit_within_quota(%s::bigint, %s::bigint, %b::jsonb)"
@@ -60,7 +61,9 @@ class MemoryRepository:
         else:
             project = change.tenant_id, change.org_id, change.project_id
             bank = change.id, *project, change.user_id, change.partition, change.wrapped_key, change.version
-            await self._database.run(_FENCE_NEW, [*bank, change.org_id, change.project_id, change.tenant_id])
+            # For a tenant that is gone, or under a retired key, `change` is refused for good anyway.
+            guard = change.tenant_id, change.wrapped_key
+            await self._database.run(_FENCE_NEW, [*bank, change.org_id, change.project_id, *guard])
 
     async def read_bank(self, tenant_id: int, bank_id: UUID) -> StoredBank:
         rows = await self._database.run(_BANK, [bank_id, tenant_id])

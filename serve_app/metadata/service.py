@@ -28,6 +28,7 @@ from serve_app.settings import Settings
 from serve_app.storage.database import Database
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.store import POOLED_CONNECTIONS, open_store
+from serve_app.storage.unlocking import SECRETS
 from serve_app.tenants.schemas import Caller, Role
 from serve_app.webhooks.courier import RETRY_DAYS, Courier
 from serve_app.webhooks.deliveries import DELIVERY_DAYS
@@ -90,7 +91,7 @@ class MetadataService:
         await asyncio.to_thread(self._resources.close)
 
     async def sealed_secrets(self) -> SealedSecrets:
-        return self._store.vault.sealed
+        return dict(await self._database.run(SECRETS))
 
     async def pulse(self) -> Pulse:
         [(keys_version, leases)] = await self._database.run(_PULSE)

@@ -23,6 +23,7 @@ from serve_app.shard.envelope import Envelope
 from serve_app.shard.identity import bank_id_of
 from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.messages import Purge
+from serve_app.shard.rekeying import renew_unstored_keys
 from serve_app.shard.steps import Discard, Job, Merge, event_row
 from serve_app.shard.tenant_watch import TenantWatch
 
@@ -143,6 +144,7 @@ class Writer:
         """Commit the jobs that can be done, and return why each other one was refused."""
         banks = {step.bank for job in jobs for step in job.steps}
         async with self._hold({bank.scope for bank in banks}):
+            await renew_unstored_keys(banks, self._repository, self._vault)
             self._cache.confirm(*banks)
             drafts = {bank: Draft(bank) for bank in banks}
             outcomes = [await _plan(job, drafts) for job in jobs]

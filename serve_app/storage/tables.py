@@ -33,6 +33,8 @@ class Tenant(SQLModel, table=True):
     id: int = _bigint(primary_key=True)
     name: str = Field(unique=True)
     wrapped_key: bytes
+    min_key_generation: int = 0
+    """Postgres refuses a value that is sealed under an earlier generation of the tenant's key."""
     rate_limit_per_second: float | None = None
     monthly_tokens: int | None = _bigint(default=None)
     max_memories: int | None = _bigint(default=None)

@@ -16,6 +16,7 @@ from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
 from serve_app.metadata.transaction import Transaction
 from serve_app.storage.store import Store
 from serve_app.storage.tables import ApiKey, ProjectSize, Tenant
+from serve_app.storage.unlocking import follow_root_key
 from serve_app.tenants.erasure import Erasure
 from serve_app.tenants.keys import issue_key, key_row, revoke_key
 from serve_app.tenants.schemas import FIRST_TENANT, Caller, Holdings, KeyRequest, Role
@@ -115,6 +116,7 @@ class TenantRepository:
     @contextmanager
     def _transaction(self) -> Iterator[Session]:
         with Session(self._engine, expire_on_commit=False) as session, session.begin():
+            follow_root_key(session.connection(), self._vault)
             yield session
 
     def _checked(self, session: Session, token: str) -> str:

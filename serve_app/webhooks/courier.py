@@ -14,7 +14,7 @@ from aiohttp.abc import AbstractResolver
 
 from serve_app.archive.service import Archive
 from serve_app.crypto.vault import Vault
-from serve_app.errors import Unavailable
+from serve_app.errors import TryAgain, Unavailable
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import SingleFlight
 from serve_app.kit.times import DAY_US, as_datetime, now_us
@@ -80,7 +80,10 @@ class Courier:
 
     async def _try(self, delivery: Delivery) -> Try:
         started_at = time.perf_counter()
-        fault = await self._send(delivery)
+        try:
+            fault = await self._send(delivery)
+        except TryAgain:
+            fault = "key rotation"
         if fault and delivery.attempts == 1:
             logger.warning("Webhook %s failed (%s), and will be tried again.", delivery.webhook_id, fault)
         is_too_old = now_us() - delivery.created_us > RETRY_DAYS * DAY_US
@@ -94,7 +97,7 @@ class Courier:
 
     async def _send(self, delivery: Delivery) -> str | None:
         """Returns what went wrong, without the URL, which may hold a secret."""
-        tenant = await self._archive.tenant_sealer(delivery.tenant_id)
+        tenant = await self._archive.tenant_sealer(delivery.tenant_id, delivery.sealed_receiver)
         opened = tenant.open(delivery.sealed_receiver, context_of(delivery.webhook_id))
         receiver, body = msgspec.json.decode(opened, type=Receiver), await self._body(delivery)
         message_id = message_id_of(self._vault, delivery.webhook_id, delivery.id)

@@ -24,7 +24,7 @@ from tests.support.commands import run
 from tests.support.providers import Providers
 from tests.webhooks.test_courier import HOOKS, Receiver, receiver  # noqa: F401
 
-OF_NO_TENANT = {"alembic_version", "secrets", "keys_version", "shards", "leases"}
+OF_NO_TENANT = {"alembic_version", "secrets", "keys_version", "shards", "leases", "erasures", "erasure_state"}
 
 
 @pytest.fixture

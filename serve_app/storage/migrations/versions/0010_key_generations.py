@@ -6,7 +6,7 @@ A writer holds a key's advisory lock shared until it commits, and a rotation tak
 from alembic import op
 
 revision = "0010"
-down_revision = "0007"
+down_revision = "0009"
 
 FUNCTIONS = """
 ALTER TABLE tenants ADD min_key_generation integer NOT NULL DEFAULT 0;
