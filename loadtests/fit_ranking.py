@@ -65,7 +65,7 @@ def indexed(conversation: Conversation, encoder: TextEncoder) -> SearchIndex:
     for number, (turn, passages) in enumerate(zip(conversation.turns, encoded, strict=True), 1):
         created_us = int(datetime.fromisoformat(turn["timestamp"]).astimezone(UTC).timestamp() * 1e6)
         fields = turn["text"], "memory", json.dumps(turn["metadata"]), None, None, turn["run_id"]
-        index.add(Memory(turn["metadata"]["turn"], *fields, created_us, number, number), passages)
+        index.add([(Memory(turn["metadata"]["turn"], *fields, created_us, number, number), passages)])
     return index
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -11,9 +12,11 @@ from loadtests.texts import statements
 from serve_app.crypto.vault import Vault
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
+from serve_app.encoding.parcels import parcels_of
 from serve_app.encoding.vectors import Passages
 from serve_app.kit.arrays import PACKED_ONE, pack
 from serve_app.kit.times import now_us
+from serve_app.language.readings import readings_of
 from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT, Memory, Scope
 from serve_app.memories.repository import MemoryRepository
 from serve_app.memories.rows import BankChange, HistoryRow, TallyRow
@@ -47,26 +50,31 @@ class Seeder:
             database = Database(self._settings)
             await database.open()
             [found] = await database.run("SELECT id, wrapped_key FROM tenants WHERE name = %s", [tenant])
+            epochs = dict(await database.run("SELECT partition, epoch FROM leases"))
             texts = statements(sum(sizes.values()))
-            for user_id, size in sizes.items():
-                await self._seed(database, vault, *found, user_id, agent_id, list(islice(texts, size)))
+            changes = (
+                change
+                for user_id, size in sizes.items()
+                for change in self._changes(vault, *found, epochs, user_id, agent_id, list(islice(texts, size)))
+            )
+            for parcel in parcels_of(changes, lambda change: change.growth, ROWS_PER_COMMIT):
+                await MemoryRepository(database).commit(parcel)
             await database.close()
 
         with open_store(self._settings) as store:
             asyncio.run(seed_all(store.vault))
 
-    async def _seed(
+    def _changes(
         self,
-        database: Database,
         vault: Vault,
         tenant_id: int,
         tenant_key: bytes,
+        epochs: dict[int, int],
         user_id: str,
         agent_id: str | None,
         said: list[str],
-    ) -> None:
+    ) -> Iterator[BankChange]:
         scope = Scope(tenant_id, DEFAULT_ORG, DEFAULT_PROJECT, user_id)
-        [(epoch,)] = await database.run("SELECT epoch FROM leases WHERE partition = %s", [scope.partition])
         bank_id = bank_id_of(vault, scope)
         envelope = Envelope(vault.tenant_sealer(tenant_id, tenant_key), bank_id, None)
         texts, size, chance, version = iter(said), len(said), self._chance, 0
@@ -75,7 +83,7 @@ class Seeder:
             sources = chance.integers(ENCODED_TEXTS, size=(3, count))
             blends = self._stock[sources].sum(axis=0)
             vectors = pack(blends / np.linalg.norm(blends, axis=1, keepdims=True))
-            change = BankChange.of(bank_id, scope, epoch, version, now + count)
+            change = BankChange.of(bank_id, scope, epochs[scope.partition], version, now + count)
             change.wrapped_key, change.encoder, version = envelope.wrapped_key, self._encoder_id, change.version
             change.growth, change.tallies = count, [TallyRow("agent_id", agent_id, count)] if agent_id else []
             for place, text in enumerate(islice(texts, count)):
@@ -89,12 +97,10 @@ class Seeder:
                 memory = Memory(
                     memory_id_of(vault, add), text, add.kind, add.metadata_json, agent_id, None, None, *times
                 )
-                change.puts.append(
-                    envelope.seal(
-                        memory,
-                        self._encoder_id,
-                        Passages([(0, len(text))], vectors[place, None], self._words[sources[0, place]]),
-                    )
+                spans = [(0, len(text))]
+                passages = Passages(
+                    spans, vectors[place, None], self._words[sources[0, place]], readings_of(text, spans)
                 )
+                change.puts.append(envelope.seal(memory, self._encoder_id, passages))
                 change.history.append(HistoryRow(memory.id, "ADD", now))
-            await MemoryRepository(database).commit([change])
+            yield change

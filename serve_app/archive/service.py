@@ -9,6 +9,7 @@ from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import View
 from serve_app.kit.pacing import paced
+from serve_app.kit.tasks import Turns
 from serve_app.memories.records import Reach, Record
 from serve_app.shard.envelope import Envelope
 from serve_app.shard.identity import bank_id_of
@@ -27,6 +28,8 @@ from serve_app.shard.messages import (
 from serve_app.storage.database import Database
 
 MAX_CACHED_TENANTS = 10_000
+READS_AT_ONCE = 3
+"""Of one tenant, so that it leaves connections for the others."""
 
 
 class Archive:
@@ -34,8 +37,13 @@ class Archive:
         self._repository = ArchiveRepository(database)
         self._vault = vault
         self._tenants: dict[int, KeyRing] = {}
+        self._turns: Turns[int] = Turns(READS_AT_ONCE)
 
     async def answer(self, request: StoreRequest) -> object:
+        async with self._turns.of(request.reach.tenant_id):
+            return await self._answer(request)
+
+    async def _answer(self, request: StoreRequest) -> object:
         match request:
             case Fetch(reach, memory_ids):
                 return await self.fetch(reach, memory_ids)

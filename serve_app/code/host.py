@@ -66,7 +66,10 @@ class CodeHost:
             if not repo.files:
                 self._shelf.confirm(repo)
                 raise NotFound(f"Nothing is indexed for the repository `{question.repo.name}`; index it first.")
-            corpus, encoded = repo.corpus(), await self._encoder.query(text[:MEANING_CHARS])
+            corpus, encoded = (
+                repo.corpus(),
+                await self._encoder.query(text[:MEANING_CHARS], question.repo.scope.tenant_id),
+            )
             results = await asyncio.get_running_loop().run_in_executor(_ranking, rank, corpus, question, encoded.vector)
             self._shelf.confirm(repo)
             return results

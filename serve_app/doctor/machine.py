@@ -33,7 +33,8 @@ def check_variables() -> Iterator[Finding]:
 
 def check_key_file(settings: Settings) -> Iterator[Finding]:
     path = root_key_path(settings)
-    if settings.standalone and path.exists():
+    # Whoever mounts a secret sets its mode.
+    if settings.standalone and not settings.root_key_file and path.exists():
         if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
             yield failure("key file", f"{path} has mode {mode:o}, so it is not private. Run `chmod 600` on it.")
         else:

@@ -9,6 +9,7 @@ from serve_app.encoding.model import ONNX_MODEL, PreparedModel
 from serve_app.encoding.tokens import TextTokenizer
 from serve_app.encoding.vectors import Backend, EncodedQuery, Passages
 from serve_app.kit.arrays import pack
+from serve_app.language.readings import readings_of
 
 MAX_THREADS_PER_TEXT = 4
 
@@ -38,9 +39,10 @@ class TextEncoder:
             for ids, bits in zip(token_ids, all_bits, strict=True)
         ]
         encoded, start = [], 0
-        for passages in split:
+        for text, passages in zip(texts, split, strict=True):
             rows, start = slice(start, start + len(passages)), start + len(passages)
-            encoded.append(Passages([span for span, _ in passages], vectors[rows], words[rows]))
+            spans = [span for span, _ in passages]
+            encoded.append(Passages(spans, vectors[rows], words[rows], readings_of(text, spans)))
         return encoded
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from serve_app.encoding.model import TOKEN_KINDS, TOKENIZER, Manifest
-from serve_app.encoding.vectors import Span
 from serve_app.language.periods import MONTHS
+from serve_app.language.readings import Span
 from serve_app.language.terms import FRAME_WORDS, STOP_WORDS
 
 WHOLE_TOKENS = 128

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serve_app.kit.arrays import Floats, Packed
+from serve_app.language.readings import READER, Reading, Span, readings_of
 
-Span = tuple[int, int]
 Bits = NDArray[np.uint8]
 """By token: the sign of each dimension of its vector, and then whether that dimension is a strong one."""
 
@@ -29,23 +29,34 @@ class _Stored(msgspec.Struct, array_like=True, gc=False):
     spans: list[Span]
     vectors: bytes
     words: list[bytes] | None = None
+    reader: str = ""
+    readings: msgspec.Raw = msgspec.Raw()
 
 
+_STORED_VECTOR = np.dtype("<i2")
 _decode = msgspec.msgpack.Decoder(_Stored).decode
+_decode_readings = msgspec.msgpack.Decoder(list[Reading] | None).decode
 
 
-class Passages(NamedTuple):
+class Passages(msgspec.Struct, gc=False, eq=False):
     """A text as spans of characters that cover it, with a vector for each."""
 
     spans: list[Span]
     vectors: Packed
     words: list[bytes] | None = None
     """For each span, the signs of its tokens that mean something. Formats before 0003 have none."""
+    readings: list[Reading] | None = None
+
+    def readings_of(self, text: str) -> list[Reading]:
+        return self.readings or readings_of(text, self.spans)
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(_Stored(self.spans, self.vectors.astype("<i2", copy=False).tobytes(), self.words))
+        vectors = self.vectors.astype(_STORED_VECTOR, copy=False).tobytes()
+        return msgspec.msgpack.encode((self.spans, vectors, self.words, READER, self.readings))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Passages":
         stored = _decode(data)
-        return cls(stored.spans, np.frombuffer(stored.vectors, "<i2").reshape(len(stored.spans), -1), stored.words)
+        vectors = np.frombuffer(stored.vectors, _STORED_VECTOR).reshape(len(stored.spans), -1)
+        readings = _decode_readings(stored.readings) if stored.reader == READER else None
+        return cls(stored.spans, vectors, stored.words, readings)

@@ -19,10 +19,16 @@ class Column:
         self.rows = array("I")
         self.values: array[Any] = array(typecode)
 
-    def add(self, row: int, value: float) -> None:
-        place = len(self.rows) if not self.rows or row > self.rows[-1] else bisect_left(self.rows, row)
-        self.rows.insert(place, row)
-        self.values.insert(place, value)
+    def add(self, cells: dict[int, float]) -> None:
+        """By row, ascending."""
+        if not self.rows or next(iter(cells)) > self.rows[-1]:
+            self.rows.extend(cells)
+            self.values.extend(cells.values())
+            return
+        for row, value in cells.items():
+            place = bisect_left(self.rows, row)
+            self.rows.insert(place, row)
+            self.values.insert(place, value)
 
     def remove(self, row: int) -> None:
         place = bisect_left(self.rows, row)

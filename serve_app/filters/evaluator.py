@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serve_app.filters.column import INSTANTS, NUMBERS, ColumnType
-from serve_app.filters.fields import EXACT_IN_A_FLOAT, FieldIndex, Shelf, shelved
+from serve_app.filters.entries import EXACT_IN_A_FLOAT, Shelf, shelved
+from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import (
     ALWAYS,
     REPLACED_BY,

@@ -13,7 +13,7 @@ _SOURCE = Path(__file__).parents[1]
 @cache
 def cache_folder() -> Path:
     """Named for all the source that the loops are compiled from. Without it, each start compiles them."""
-    files = sorted(file for part in ("kit", "ranking", "search") for file in (_SOURCE / part).glob("*.py"))
+    files = sorted(file for part in ("kit", "language", "ranking", "search") for file in (_SOURCE / part).glob("*.py"))
     name = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
     folder = load_settings().model_cache_dir / f"compiled-{name}"
     with suppress(OSError):

@@ -2,8 +2,10 @@
 
 from array import array
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeAlias, TypeVar
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +18,22 @@ KEY_BYTES = 200
 ENTRY_BYTES = 5
 
 
-def post(lists: dict[Key, Entries], key: Key, entry: int) -> int:
-    """Add an entry, and return the bytes that this took."""
-    entries = lists.get(key)
-    if entries is None:
-        lists[key] = array("I", (entry,))
-        return KEY_BYTES
-    if entry > entries[-1]:
-        entries.append(entry)
-    else:
-        insort(entries, entry)
-    return ENTRY_BYTES
+def new_lists() -> "defaultdict[Any, Entries]":
+    """Read them with `get`."""
+    return defaultdict(partial(array, "I"))
+
+
+def post(lists: "defaultdict[Key, Entries]", keys: Iterable[Key], entries: list[int], *, at_end: bool) -> int:
+    """Add each entry under its key, and return the bytes that this took. `at_end` if they follow all others."""
+    keys_before = len(lists)
+    place: Callable[[Entries, int], None] = array.append if at_end else insort
+    # This runs the loop in C.
+    deque(map(place, map(lists.__getitem__, keys), entries), maxlen=0)
+    return len(entries) * ENTRY_BYTES + (len(lists) - keys_before) * (KEY_BYTES - ENTRY_BYTES)
 
 
 def unpost(lists: dict[Key, Entries], key: Key, entry: int) -> int:
-    """Remove an entry, and its key with the last one. Return the bytes that this freed."""
+    """Remove the first entry from `entry` on, and its key with the last one. Return the bytes that this freed."""
     entries = lists[key]
     if len(entries) == 1:
         del lists[key]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Hashable, Iterator
 from contextvars import Context
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from serve_app.kit.faults import reportable
 
@@ -60,3 +61,14 @@ class SingleFlight(Generic[K, T]):
     def cancel_all(self) -> None:
         for task in self._tasks.values():
             task.cancel()
+
+
+class Turns(Generic[K]):
+    """A semaphore for each key, which lasts while it is in use."""
+
+    def __init__(self, at_once: int) -> None:
+        self._at_once = at_once
+        self._semaphores: WeakValueDictionary[K, asyncio.Semaphore] = WeakValueDictionary()
+
+    def of(self, key: K) -> asyncio.Semaphore:
+        return self._semaphores.get(key) or self._semaphores.setdefault(key, asyncio.Semaphore(self._at_once))

@@ -35,6 +35,9 @@ _FORMS = {
     "year": re.compile(rf"\b(?:in|of|during|since|from|around) {_YEAR}"),
 }
 
+DatePhrase = tuple[str, tuple[str, ...]]
+"""A form and its parts. Which days it means may depend on when it was said."""
+
 
 class Days(NamedTuple):
     """By their ordinals."""
@@ -45,16 +48,25 @@ class Days(NamedTuple):
 
 
 def days_in(lowered: str, words: set[str], today: date) -> Days | None:
+    phrase = date_phrase_in(lowered, words)
+    return days_of(phrase, today) if phrase else None
+
+
+def date_phrase_in(lowered: str, words: set[str]) -> DatePhrase | None:
     """`words` are those of the text, by which most texts are passed over quickly."""
     if words.isdisjoint(_TIME_WORDS) and "20" not in lowered and "19" not in lowered:
         return None
     for form, pattern in _FORMS.items():
         if found := pattern.search(lowered):
-            try:
-                return _read(form, found.groups(), today)
-            except (ValueError, OverflowError):
-                return None
+            return form, found.groups("")
     return None
+
+
+def days_of(phrase: DatePhrase, today: date) -> Days | None:
+    try:
+        return _read(*phrase, today)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _read(form: str, parts: tuple[str, ...], today: date) -> Days:

@@ -12,10 +12,10 @@ from serve_app.memories.records import Reach, Scope
 from serve_app.memories.rows import BankChange, SealedMemory, StoredBank
 from serve_app.storage.database import Database
 
-PAGE_ROWS = 500
+PAGE_ROWS = 256
 
 _BANK = """
-SELECT t.wrapped_key, coalesce(b.version, 0), b.wrapped_key
+SELECT t.wrapped_key, coalesce(b.version, 0), b.wrapped_key, coalesce(b.size, 0)
 FROM tenants t LEFT JOIN banks b ON b.id = %s WHERE t.id = %s AND t.erasing_us IS NULL
 """
 _PAGE = """

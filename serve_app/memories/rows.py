@@ -108,3 +108,4 @@ class StoredBank(Struct):
     wrapped_tenant_key: bytes
     version: int
     wrapped_key: bytes | None
+    size: int

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows
 from serve_app.kit.compiled import compiled, reads
-from serve_app.ranking.cues import ASIDE, ASKS, FLAGS, HEAD, IS_ASIDE, NEXT, PREVIOUS, SESSION
+from serve_app.language.readings import ASKS
+from serve_app.ranking.cues import ASIDE, FLAGS, HEAD, IS_ASIDE, NEXT, PREVIOUS, SESSION
 from serve_app.ranking.weights import (
     ASIDE_KEYWORDS,
     EXACT,

@@ -6,21 +6,19 @@ import numpy as np
 
 from serve_app.kit.arrays import Floats, Mask, Rows
 from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.language.readings import ASKS, HAS_NUMBER, TELLS_TIME
 from serve_app.ranking import weights
 from serve_app.ranking.cues import (
-    ASKS,
     CONDEMNED,
     DAY,
     FLAGGED,
     FLAGS,
-    HAS_NUMBER,
     NAMES,
     PRAISED,
     PREVIOUS,
     SELF_WORDS,
     SPEAKER,
     SUPERSEDED,
-    TELLS_TIME,
     TOLD_FIRST,
     TOLD_LAST,
     WORDING,

@@ -6,8 +6,9 @@ from datetime import date
 from typing import NamedTuple
 
 from serve_app.language.periods import Days, days_in
+from serve_app.language.readings import MAX_CHARS, WORD, wording_of
 from serve_app.language.terms import FRAME_WORDS, exact_terms, terms_of
-from serve_app.ranking.cues import MAX_CHARS, WORD, code_of, wording_of
+from serve_app.ranking.cues import code_of
 
 WANTS_TIME, WANTS_NAME, WANTS_NUMBER = 1, 2, 4
 _WANTS = {

@@ -8,7 +8,8 @@ import numpy as np
 from serve_app.encoding.vectors import Bits
 from serve_app.kit.arrays import Floats, Mask, Packed, Rows
 from serve_app.kit.compiled import compiled, reads
-from serve_app.ranking.cues import FLAGS, IS_ASIDE, TELLS_CHANGE
+from serve_app.language.readings import TELLS_CHANGE
+from serve_app.ranking.cues import FLAGS, IS_ASIDE
 from serve_app.ranking.matching import TABLE, Table, match_signals, with_neighbours
 from serve_app.ranking.priors import add_dates, add_forms, add_speakers, said_around
 from serve_app.ranking.queries import Query

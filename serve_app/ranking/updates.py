@@ -2,9 +2,10 @@
 
 import re
 
+from serve_app.language.readings import CHANGE, MAX_CHARS
 from serve_app.language.terms import terms_of
 from serve_app.memories.records import Hit
-from serve_app.ranking.cues import CHANGE, MAX_CHARS, speaker_of
+from serve_app.ranking.cues import speaker_of
 
 CONSIDERED = 8
 """Of the best matches, and again of those that tell of a change."""

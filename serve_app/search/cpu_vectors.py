@@ -1,6 +1,7 @@
 """A bank's vectors in RAM: scanned exactly while few, and through a faiss sketch when many."""
 
 import importlib.util
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -25,9 +26,10 @@ SKETCH_STEP_ROWS = 128
 class CpuVectors:
     gpu_bytes = 0
 
-    def __init__(self, dimension: int) -> None:
+    def __init__(self, dimension: int, rows: int = 0) -> None:
+        """With room for `rows` from the start."""
         self.dimension = dimension
-        self._matrix: Packed = np.zeros((0, dimension), np.int16)
+        self._matrix: Packed = np.zeros((rows, dimension), np.int16)
         self._count = 0
         self._block: Block | None = None
         self._sketch: Sketch | None = None
@@ -42,15 +44,15 @@ class CpuVectors:
         vector: Packed = self._matrix[row]
         return vector
 
-    def put(self, row: int, vector: Packed) -> None:
-        if row == self._count:
-            self._count += 1
+    def put(self, rows: list[int], vectors: Packed) -> None:
+        for sketch in self._sketches():
+            for place in range(bisect_left(rows, self._count)):
+                sketch.overwrite(rows[place], vectors[place])
+        if rows[-1] >= self._count:
+            self._count = rows[-1] + 1
             self._matrix, self._block = with_room(self._matrix, self._count), None
-        else:
-            for sketch in self._sketches():
-                sketch.overwrite(row, vector)
-        self._matrix[row] = vector
-        self._puts_since_fit += 1
+        self._matrix[rows] = vectors
+        self._puts_since_fit += len(rows)
 
     def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
         blocks = [store._block or store._new_block() for store in (self, *others)] if others else []

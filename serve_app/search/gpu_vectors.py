@@ -4,15 +4,18 @@ All the cosines come back to the host, at two bytes a row. Selecting there takes
 kernels that would do it on the device, and no filter's mask has to be sent.
 """
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
 
+from serve_app.errors import Unavailable
 from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, pack
 from serve_app.search.vector_store import AllCosines, Scan
 
+T = TypeVar("T")
 ALIGNED_ROWS = 64
 UPLOAD_ROWS = 512
 _QUERY_SCALE = 32736
@@ -20,8 +23,13 @@ _QUERY_SCALE = 32736
 
 
 class GpuVectors:
-    def __init__(self, dimension: int, device: torch.device) -> None:
+    def __init__(
+        self, dimension: int, device: torch.device, rows: int = 0, evict: Callable[[], bool] = lambda: False
+    ) -> None:
+        """It takes room for `rows` at once. `evict` frees other banks' memory, and says whether there was any."""
         self.dimension = dimension
+        self._reserved = rows
+        self._evict = evict
         self._device = device
         self._matrix = torch.zeros((0, dimension), dtype=torch.float16, device=device)
         self._filled = self._aligned = self._matrix
@@ -35,14 +43,14 @@ class GpuVectors:
 
     @property
     def gpu_bytes(self) -> int:
-        return max(self._capacity, self._count) * self.dimension * 2
+        return max(self._capacity, self._count, self._reserved) * self.dimension * 2
 
     def get(self, row: int) -> Packed:
         return self._waiting[row] if row in self._waiting else pack(self._matrix[row].cpu().numpy().astype(np.float32))
 
-    def put(self, row: int, vector: Packed) -> None:
-        self._waiting[row] = vector
-        self._count = max(self._count, row + 1)
+    def put(self, rows: list[int], vectors: Packed) -> None:
+        self._waiting.update(zip(rows, vectors, strict=True))
+        self._count = max(self._count, rows[-1] + 1)
         if len(self._waiting) >= UPLOAD_ROWS:
             self.tidy()
 
@@ -50,8 +58,23 @@ class GpuVectors:
         return bool(self._waiting)
 
     def tidy(self) -> None:
+        self._making_room(self._upload)
+
+    def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
+        return self._making_room(lambda: self._scan(queries, others))
+
+    def _making_room(self, work: Callable[[], T]) -> T:
+        """The budget cannot know of scratch memory, fragments or other processes."""
+        while True:
+            with suppress(torch.OutOfMemoryError):
+                return work()
+            if not self._evict():
+                raise Unavailable("The GPU has no memory left for these memories; try again shortly.")
+
+    def _upload(self) -> None:
         if self._count > self._capacity:
-            larger = self._matrix.new_zeros((_aligned(self._count * 5 // 4), self.dimension))
+            room = self._reserved if self._count <= self._reserved else self._count * 5 // 4
+            larger = self._matrix.new_zeros((_aligned(room), self.dimension))
             larger[: self._capacity] = self._matrix
             self._matrix, self._capacity = larger, len(larger)
         rows = sorted(self._waiting)
@@ -64,11 +87,11 @@ class GpuVectors:
         self._filled, self._aligned = self._matrix[: self._count], self._matrix[: _aligned(self._count)]
         self._waiting.clear()
 
-    def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
+    def _scan(self, queries: list[Floats], others: Sequence[Self]) -> Scan:
         stores = [self, *others]
         for store in stores:
             if store._waiting:
-                store.tidy()
+                store._upload()
         matrix = torch.cat([store._filled for store in stores]) if others else self._aligned
         count, on_gpu = sum([store._count for store in stores]), self._device.type == "cuda"
         scaled = torch.from_numpy((np.array(queries) * _QUERY_SCALE).astype(np.float16))

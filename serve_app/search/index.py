@@ -1,16 +1,18 @@
 """One bank's index. A row is a passage; most memories have one. `Pool` searches it."""
 
-import sys
+import struct
 from array import array
+from collections.abc import Sequence
 
 import numpy as np
 
-from serve_app.encoding.vectors import Passages, Span
+from serve_app.encoding.vectors import Passages
 from serve_app.filters.fields import FieldIndex
 from serve_app.kit.arrays import Packed
+from serve_app.language.readings import Bag, Reading, Span, bag_of, readings_of
 from serve_app.language.terms import terms_of
 from serve_app.memories.records import Memory
-from serve_app.ranking.cues import ASIDE, COLUMNS, FLAGS, HEAD, IS_ASIDE, code_of, cues_of, speaker_of
+from serve_app.ranking.cues import ASIDE, COLUMNS, FLAGS, HEAD, IS_ASIDE, Speaker, code_of, cues_of, speaker_of
 from serve_app.ranking.threads import TURN_BYTES, Threads, session_of
 from serve_app.search.keywords import KeywordIndex
 from serve_app.search.vector_store import VectorStore
@@ -18,9 +20,11 @@ from serve_app.search.vector_store import VectorStore
 ASIDE_CHARS = 4000
 """How much of the assistant's turns, on each side, helps to find a memory."""
 _RECORD_BYTES = 520
-_ROW_BYTES = 100
+_ROW_BYTES = 160
 _TRAITS_BYTES = 200
 _NO_CUES = array("i", [0] * COLUMNS)
+_CUES = struct.Struct(f"{COLUMNS}i")
+_write_cues = _CUES.pack_into
 
 
 class SearchIndex:
@@ -60,85 +64,95 @@ class SearchIndex:
     def vectors_of(self, memory: Memory) -> Packed:
         return np.stack([self.vectors.get(row) for row in self._spans_of(memory)])
 
-    def add(self, memory: Memory, passages: Passages) -> None:
-        rows, all_words = [], passages.words or [b""] * len(passages.spans)
-        for (start, end), vector, words in zip(passages.spans, passages.vectors, all_words, strict=True):
-            rows.append(self._fill_row(vector, words, memory.text[start:end]))
-            self.vector_sum += vector
-        if len(rows) > 1:
-            self._split[memory.id] = dict(zip(rows, passages.spans, strict=True))
-        self._file(rows[0], memory)
+    def add(self, encoded: Sequence[tuple[Memory, Passages]]) -> None:
+        """Many at once take far less time each."""
+        readings = [passages.readings_of(memory.text) for memory, passages in encoded]
+        vectors = np.concatenate([passages.vectors for _, passages in encoded])
+        words = [bits for _, passages in encoded for bits in passages.words or [b""] * len(passages.spans)]
+        rows = self._fill_rows(vectors, words, [reading.bag for each in readings for reading in each])
+        self.vector_sum += vectors.sum(axis=0, dtype=np.int32)
+        filings, start = [], 0
+        for (memory, passages), each in zip(encoded, readings, strict=True):
+            own, start = rows[start : start + len(each)], start + len(each)
+            if len(own) > 1:
+                self._split[memory.id] = dict(zip(own, passages.spans, strict=True))
+            filings.append((memory, own, each))
+        self._file(filings)
 
     def edit(self, memory: Memory) -> None:
         """Replace a record whose text is unchanged."""
-        row = self.fields.rows_by_id[memory.id]
-        self._unfile(row)
-        self._file(row, memory)
+        spans = self._spans_of(memory)
+        self._unfile(self.fields.rows_by_id[memory.id])
+        self._file([(memory, list(spans), readings_of(memory.text, list(spans.values())))])
 
     def remove(self, memory_id: str) -> None:
         first = self.fields.rows_by_id[memory_id]
-        memory = self._unfile(first)
-        for row, (start, end) in (self._split.pop(memory_id, None) or {first: (0, len(memory.text))}).items():
+        self._unfile(first)
+        rows = list(self._split.pop(memory_id, None) or [first])
+        for row in rows:
             self.vector_sum -= self.vectors.get(row)
-            self.vectors.put(row, np.zeros(self.vectors.dimension, np.int16))
-            self._free_row(row, memory.text[start:end])
+            self._free_row(row)
+        self.vectors.put(rows, self._no_vectors(len(rows)))
 
     def _spans_of(self, memory: Memory) -> dict[int, Span]:
         return self._split.get(memory.id) or {self.fields.rows_by_id[memory.id]: (0, len(memory.text))}
 
-    def _fill_row(self, vector: Packed, words: bytes, text: str) -> int:
-        if not self._free_rows:
-            self._free_rows.append(len(self.alive))
-            self.fields.memories.append(None)
-            self.table += _NO_CUES
-            self.words.append(b"")
-            self.alive.append(0)
-        row = self._free_rows.pop()
-        self.alive[row], self.words[row] = 1, words
-        self._bytes += _ROW_BYTES + len(words)
-        self.vectors.put(row, vector)
-        self.keywords.add(row, terms_of(text))
-        return row
+    def _no_vectors(self, count: int) -> Packed:
+        return np.zeros((count, self.vectors.dimension), np.int16)
 
-    def _free_row(self, row: int, text: str) -> None:
+    def _fill_rows(self, vectors: Packed, words: list[bytes], bags: list[Bag]) -> list[int]:
+        rows = sorted(self._free_rows[-len(bags) :])
+        del self._free_rows[-len(bags) :]
+        for row, bits in zip(rows, words, strict=False):
+            self.alive[row], self.words[row] = 1, bits
+        reused, more = len(rows), len(bags) - len(rows)
+        rows += range(len(self.alive), len(self.alive) + more)
+        self.fields.memories += [None] * more
+        self.table += _NO_CUES * more
+        self.words += words[reused:]
+        self.alive += b"\1" * more
+        self._bytes += _ROW_BYTES * len(rows) + sum(map(len, words))
+        self.vectors.put(rows, vectors)
+        self.keywords.add(rows, bags)
+        return rows
+
+    def _free_row(self, row: int) -> None:
         self._bytes -= _ROW_BYTES + len(self.words[row])
         self.alive[row], self.words[row] = 0, b""
         self.table[row * COLUMNS : (row + 1) * COLUMNS] = _NO_CUES
-        self.keywords.remove(row, terms_of(text))
+        self.keywords.remove(row)
         self._free_rows.append(row)
 
-    def _file(self, first: int, memory: Memory) -> None:
-        self.fields.add(first, memory)
-        speaker = speaker_of(memory)
-        session = code_of((self.user_id, session_of(memory))) if speaker else 0
-        for row, (start, end) in self._spans_of(memory).items():
-            cues = cues_of(memory, memory.text[start:end], speaker, session)
-            cues[HEAD] = first - row
-            self.table[row * COLUMNS : (row + 1) * COLUMNS] = array("i", cues)
-        if speaker:
-            self.threads.add(first, memory, speaker)
-        if text := _aside_of(memory):
-            # Its keywords alone, since an assistant's turn can take many times longer to encode than the memory.
-            row = self._fill_row(np.zeros(self.vectors.dimension, np.int16), b"", text)
-            self.table[row * COLUMNS + HEAD], self.table[row * COLUMNS + FLAGS] = first - row, IS_ASIDE
-            self.table[first * COLUMNS + ASIDE] = row - first
-        self._bytes += _bytes_of(memory) + TURN_BYTES * bool(speaker)
+    def _file(self, filings: list[tuple[Memory, list[int], list[Reading]]]) -> None:
+        self.fields.add([(rows[0], memory) for memory, rows, _ in filings])
+        for memory, rows, readings in filings:
+            first, speaker, session = rows[0], speaker_of(memory, readings[0]), session_of(memory)
+            session_code = code_of((self.user_id, session)) if speaker else 0
+            for row, reading in zip(rows, readings):  # noqa: B905
+                _write_cues(self.table, row * _CUES.size, *cues_of(memory, reading, first - row, speaker, session_code))
+            if speaker:
+                self.threads.add(first, memory, speaker, session)
+            if memory.traits.before or memory.traits.after:
+                # Its keywords alone, since an assistant's turn can take many times longer to encode than the memory.
+                [row] = self._fill_rows(self._no_vectors(1), [b""], [bag_of(terms_of(_aside_of(memory)))])
+                self.table[row * COLUMNS + HEAD], self.table[row * COLUMNS + FLAGS] = first - row, IS_ASIDE
+                self.table[first * COLUMNS + ASIDE] = row - first
+            self._bytes += _bytes_of(memory, speaker)
 
-    def _unfile(self, first: int) -> Memory:
+    def _unfile(self, first: int) -> None:
         memory = self.fields.remove(first)
-        if speaker := speaker_of(memory):
-            self.threads.remove(first, memory, speaker)
+        if speaker := self.threads.speakers.get(first):
+            self.threads.remove(first, memory)
         if distance := self.table[first * COLUMNS + ASIDE]:
-            self._free_row(first + distance, _aside_of(memory))
-        self._bytes -= _bytes_of(memory) + TURN_BYTES * bool(speaker)
-        return memory
+            self._free_row(first + distance)
+        self._bytes -= _bytes_of(memory, speaker)
 
 
 def _aside_of(memory: Memory) -> str:
-    before, after = memory.traits.before, memory.traits.after
-    return "\n".join(before)[-ASIDE_CHARS:] + "\n" + "\n".join(after)[:ASIDE_CHARS] if before or after else ""
+    return "\n".join(memory.traits.before)[-ASIDE_CHARS:] + "\n" + "\n".join(memory.traits.after)[:ASIDE_CHARS]
 
 
-def _bytes_of(memory: Memory) -> int:
+def _bytes_of(memory: Memory, speaker: Speaker | None) -> int:
     traits = _TRAITS_BYTES if memory.traits.role or memory.traits.categories else 0
-    return _RECORD_BYTES + traits + sys.getsizeof(memory.text) + sys.getsizeof(memory.metadata_json)
+    texts = memory.text.__sizeof__() + memory.metadata_json.__sizeof__()
+    return _RECORD_BYTES + traits + texts + (TURN_BYTES if speaker else 0)

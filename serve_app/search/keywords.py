@@ -2,15 +2,17 @@
 
 import math
 from array import array
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows
 from serve_app.kit.compiled import compiled, reads, writes
-from serve_app.kit.postings import Entries, post, unpost
+from serve_app.kit.postings import Entries, new_lists, post, unpost
+from serve_app.language.readings import MAX_COUNT, Bag
 from serve_app.search.picking import EXCLUDED, greatest
 
 K1 = 0.6
@@ -19,9 +21,8 @@ MAX_QUERY_TERMS = 64
 SCAN_ENTRIES = 4096
 """A query reads its rarest terms' lists in full, up to this. Commoner terms score the shortlist only."""
 
-# An entry is a row, then four bits of term frequency.
-COUNT_BITS = 4
-MAX_COUNT = 2**COUNT_BITS - 1
+# An entry is a row, then its term's frequency.
+COUNT_BITS = MAX_COUNT.bit_length()
 
 EntryArray = NDArray[np.uint32]
 _NO_ROWS, _NO_SCORES, _NO_MASK = np.zeros(0, np.int64), np.zeros(0, np.float32), np.zeros(0, np.bool_)
@@ -29,25 +30,33 @@ _NO_ROWS, _NO_SCORES, _NO_MASK = np.zeros(0, np.int64), np.zeros(0, np.float32),
 
 class KeywordIndex:
     def __init__(self) -> None:
-        self.lists: dict[str, Entries] = {}
+        self.lists: defaultdict[str, Entries] = new_lists()
         self.lengths = array("f")
         self.passages = 0
         self.total_length = 0
         self.ram_bytes = 0
+        # Kept, since the text may have been read by a release that would find other terms in it.
+        self._terms: list[str] = []
 
-    def add(self, row: int, terms: list[str]) -> None:
-        """To a row that was removed, or to the next one."""
-        if row == len(self.lengths):
-            self.lengths.append(0)
-        self.lengths[row] = len(terms)
-        self.passages += 1
-        self.total_length += len(terms)
-        self.ram_bytes += sum([post(self.lists, term, entry) for term, entry in _entries(row, terms)])
+    def add(self, rows: list[int], bags: list[Bag]) -> None:
+        """To rows that were removed, or to the next ones. They ascend."""
+        counts, terms = [bag.counts for bag in bags], [bag.terms for bag in bags]
+        lengths, reused = [bag.length for bag in bags], bisect_left(rows, len(self.lengths))
+        for place in range(reused):
+            self.lengths[rows[place]], self._terms[rows[place]] = lengths[place], terms[place]
+        self.lengths.extend(lengths[reused:])
+        self._terms += terms[reused:]
+        entries = (np.array(rows) << COUNT_BITS).repeat(list(map(len, counts))) | np.frombuffer(b"".join(counts), "B")
+        self.passages += len(rows)
+        self.total_length += sum(lengths)
+        self.ram_bytes += sum(map(len, terms))
+        self.ram_bytes += post(self.lists, " ".join(terms).split(), entries.tolist(), at_end=not reused)
 
-    def remove(self, row: int, terms: list[str]) -> None:
+    def remove(self, row: int) -> None:
+        terms, self._terms[row] = self._terms[row], ""
         self.passages -= 1
-        self.total_length -= len(terms)
-        self.ram_bytes -= sum([unpost(self.lists, term, entry) for term, entry in _entries(row, terms)])
+        self.total_length -= int(self.lengths[row])
+        self.ram_bytes -= len(terms) + sum([unpost(self.lists, term, row << COUNT_BITS) for term in terms.split()])
 
 
 def term_weights(containing: Sequence[int], passages: int, uncounted: Sequence[int] = ()) -> dict[int, float]:
@@ -90,11 +99,6 @@ class KeywordMatch:
         for term, (entries, weight) in enumerate(self._lists):
             _score_term(scores, term, rows, entries, weight, self._lengths, self._per_length)
         return scores
-
-
-def _entries(row: int, terms: list[str]) -> Iterator[tuple[str, int]]:
-    first = row << COUNT_BITS
-    return ((term, first | min(count, MAX_COUNT)) for term, count in Counter(terms).items())
 
 
 @compiled("int64", "float32", "float64")

@@ -57,7 +57,7 @@ class Pool:
         answers, at_once = [], max(1, MAX_SCORES_AT_ONCE // self._starts[-1])
         for start in range(0, len(questions), at_once):
             batch = questions[start : start + at_once]
-            for question, ranked in zip(batch, await self.rank(batch, census), strict=True):
+            async for question, ranked in paced(zip(batch, await self.rank(batch, census), strict=True)):
                 answers.append(await self._enough_hits(question, ranked, census))
         return answers
 
@@ -70,7 +70,7 @@ class Pool:
 
         table = _joined([index.table for index in self._indexes], np.int32).reshape(-1, COLUMNS)
         lengths, evidence = _joined([keywords.lengths for keywords in self._keywords], np.float32), []
-        for query, encoded, view, _, _ in questions:
+        async for query, encoded, view, _, _ in paced(questions):
             allowed, lists = await self._allowed_rows(view, table), await self._lists_of(query.terms)
             names = [place for place, term in enumerate(query.terms) if term in query.name_terms]
             weights = term_weights(census.containing if census else list(map(len, lists)), passages, names)
@@ -79,7 +79,7 @@ class Pool:
             evidence.append(
                 Evidence(query, encoded.words, allowed, depth, match, parts, match.shortlist(allowed, depth))
             )
-        return [rank(*pair, table, self._words_at) for pair in zip(evidence, await scan(), strict=True)]
+        return [rank(*pair, table, self._words_at) async for pair in paced(zip(evidence, await scan(), strict=True))]
 
     async def _enough_hits(self, question: Question, ranked: Ranked, census: Census | None) -> list[Hit]:
         hits, depth = hits_of(ranked, question.query, question.top_k, question.explain, self._locate), SHORTLIST_ROWS

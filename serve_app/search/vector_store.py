@@ -40,8 +40,8 @@ class VectorStore(Protocol):
 
     def get(self, row: int) -> Packed: ...
 
-    def put(self, row: int, vector: Packed) -> None:
-        """Overwrite a row, or append the next one."""
+    def put(self, rows: list[int], vectors: Packed) -> None:
+        """Overwrite rows, or append the next ones. They ascend."""
 
     def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
         """Start on what can run while the caller matches keywords. The rows of `others` follow on from these."""

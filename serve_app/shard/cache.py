@@ -137,7 +137,7 @@ class BankCache:
         self._loads_still_good.add(scope)
         try:
             await self.resolve_doubt(scope)
-            bank = await self._loader.load(scope, epoch, make_room)
+            bank = await self._loader.load(scope, epoch, make_room, self._free_gpu_memory)
             if scope not in self._loads_still_good:
                 raise TryAgain(RELOADING)
             self._admit(bank, passing)
@@ -167,6 +167,12 @@ class BankCache:
         if not bank.discarded:
             self._count(bank, bank.measure())
             self._evict(keep=bank)
+
+    def _free_gpu_memory(self) -> bool:
+        """For when the device is full within the budget. Each refusal is slow, so an eighth goes at once."""
+        held = self.gpu_bytes
+        self._evict(extra_gpu=self._settings.shard_gpu_bytes - held * 7 // 8)
+        return self.gpu_bytes < held
 
     def _count(self, bank: Bank, size: tuple[int, int]) -> None:
         self.ram_bytes += size[0] - bank.counted_bytes[0]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from serve_app.encoding.vectors import Passages
-from serve_app.filters.fields import references_of
+from serve_app.filters.entries import references_of
 from serve_app.filters.grammar import REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
@@ -106,7 +106,7 @@ class Draft:
                     bank.index.remove(memory_id)
                     bank.outdated.discard(memory_id)
                 if entry and entry.passages:
-                    bank.index.add(entry.memory, entry.passages)
+                    bank.index.add([(entry.memory, entry.passages)])
             bank.version = self._version
 
     def _get(self, memory_id: str) -> Memory | None:

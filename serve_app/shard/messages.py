@@ -84,6 +84,10 @@ class Write(Message, frozen=True):
     """By org and project."""
     echo: bool = False
 
+    @property
+    def tenant_id(self) -> int:
+        return self.changes[0].scope.tenant_id
+
 
 class Purge(Message, frozen=True):
     """Empty these users' banks without loading them. Answered with the number of memories that they held."""

@@ -38,7 +38,7 @@ class Searcher:
             hits = []
             if len(bank.index):
                 query = _read_query(request.asked, bank.index.threads.names)
-                encoded = await timed("encode", self._encoder.query(query.meaning))
+                encoded = await timed("encode", self._encoder.query(query.meaning, request.scope.tenant_id))
                 question = _question(request.asked, query, encoded, request.view)
                 hits = await timed("search", self._by_bank.submit(bank, question))
             self._cache.confirm(bank)
@@ -46,8 +46,8 @@ class Searcher:
         finally:
             self._cache.release(bank)
 
-    async def encode(self, query: str) -> SentQuery:
-        vector, words = await timed("encode", self._encoder.query(query))
+    async def encode(self, query: str, tenant_id: int) -> SentQuery:
+        vector, words = await timed("encode", self._encoder.query(query, tenant_id))
         return SentQuery(self._encoder.encoder_id, vector.astype("<f4").tobytes(), words.tobytes(), words.shape[1])
 
     async def survey(self, request: Survey) -> Census:
@@ -64,7 +64,7 @@ class Searcher:
             census = await self.survey(Survey(request.banks, request.asked.query))
         asked, sent = request.asked, request.encoded
         if sent.encoder_id != self._encoder.encoder_id:
-            sent = await self.encode(asked.query)
+            sent = await self.encode(asked.query, request.banks[0].scope.tenant_id)
         words = np.frombuffer(sent.words, np.uint8).reshape(-1, sent.bytes_per_word)
         question = _question(
             asked, _read_query(asked), EncodedQuery(np.frombuffer(sent.vector, "<f4"), words), request.view

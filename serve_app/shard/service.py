@@ -147,7 +147,9 @@ class ShardService:
                 async with self._stager.stage(request) as job:
                     return reply_of(await timed("commit", self._writer.write(job)), request.echo)
             case Prepare(banks, query):
-                return await asyncio.gather(self._archive.answer(banks), self._searcher.encode(query))
+                return await asyncio.gather(
+                    self._archive.answer(banks), self._searcher.encode(query, banks.reach.tenant_id)
+                )
             case Survey():
                 return await self._searcher.survey(request)
             case SearchAcross():

@@ -40,7 +40,7 @@ class Stager:
                 steps.append(Step(bank, self._id_for(bank, change), change))
                 texts.append(_text_to_encode(change, bank.index.get(steps[-1].memory_id)))
             distinct = list(dict.fromkeys(filter(None, texts)))
-            passages = await timed("encode", self._encoder.documents(distinct)) if distinct else []
+            passages = await timed("encode", self._encoder.documents(distinct, write.tenant_id)) if distinct else []
             encoded = dict(zip(distinct, passages, strict=True))
             steps = [step._replace(passages=encoded.get(text)) for step, text in zip(steps, texts, strict=True)]
             if write.taxonomies:
@@ -71,7 +71,7 @@ class Stager:
     async def _classified(self, step: Step, taxonomies: dict[str, dict[str, Taxonomy]]) -> Step:
         scope, index = step.bank.scope, step.bank.index
         taxonomy = taxonomies.get(scope.org_id, {}).get(scope.project_id)
-        stored, vectors = index.get(step.memory_id), step.passages and step.passages.vectors
+        stored, vectors = index.get(step.memory_id), step.passages.vectors if step.passages else None
         match step.change:
             case (Add() as add) | Restore(add=add) if not add.traits.categories:
                 text, inferred = add.text, add.traits.inferred

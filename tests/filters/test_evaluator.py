@@ -132,7 +132,7 @@ def selected(memories: list[Memory], condition: Filter, removed: int = 0, banks:
     # The last removed row is filled again, as a bank reuses rows.
     for number in range(removed + 1):
         indexes[number % banks].remove(number // banks)
-    indexes[removed % banks].add(removed // banks, memories[removed])
+    indexes[removed % banks].add([(removed // banks, memories[removed])])
     over_the_link = msgspec.json.decode(msgspec.json.encode(condition), type=Filter)
     return sorted(record.stated_us for _, record in asyncio.run(Evaluator(indexes).matching(View(over_the_link))))
 

@@ -14,6 +14,7 @@ from serve_app.encoding.vectors import EncodedQuery, Passages
 from serve_app.filters.grammar import Equals, View
 from serve_app.kit.arrays import pack
 from serve_app.kit.postings import joined
+from serve_app.language.readings import bag_of
 from serve_app.language.terms import terms_of
 from serve_app.ranking.queries import read_query
 from serve_app.search import keywords
@@ -67,17 +68,18 @@ def test_bm25_stays_exact_through_adds_and_removals() -> None:
     for _ in range(400):
         row = chance.randrange(min(60, len(index.lengths) + 1))
         if row in documents:
-            index.remove(row, documents.pop(row))
+            del documents[row]
+            index.remove(row)
         else:
-            index.add(row, documents.setdefault(row, words(60)))
+            index.add([row], [bag_of(documents.setdefault(row, words(60)))])
         if documents:
             query = words(5)
             rows = sorted(documents)
             np.testing.assert_allclose(
                 bm25(index, query, rows), textbook_bm25([documents[row] for row in rows], query), atol=1e-5
             )
-    for row, terms in documents.items():
-        index.remove(row, terms)
+    for row in documents:
+        index.remove(row)
     assert index.ram_bytes == 0
 
 
@@ -93,7 +95,7 @@ async def test_the_shortlist_finds_what_ranking_every_row_would(
 ) -> None:
     index = SearchIndex("ana", CpuVectors(384))
     for number, (text, passages) in enumerate(corpus):
-        index.add(memory(number, text, {"team": number % 3}), passages)
+        index.add([(memory(number, text, {"team": number % 3}), passages)])
         if number % 5 == 4:
             index.remove(f"mem_{number - 3}")
     view = View(None if team is None else Equals("metadata.team", [team]))
@@ -124,7 +126,7 @@ async def test_many_banks_on_several_shards_score_as_one_bank_would(corpus: list
     )
     for number, (text, passages) in enumerate(corpus[:600]):
         for index in (whole, parts[min(int(chance.expovariate(0.4)), 10)]):
-            index.add(memory(number, text, {"team": number % 3}), passages)
+            index.add([(memory(number, text, {"team": number % 3}), passages)])
             if number % 7 == 0:
                 index.remove(f"mem_{number}")
     pools, view = [Pool(parts[:1]), Pool(parts[1:5]), Pool(parts[5:])], View(Equals("metadata.team", [0, 1]))
@@ -143,11 +145,15 @@ async def test_long_memories_do_not_crowd_out_the_rest() -> None:
     index, near, far = SearchIndex("ana", CpuVectors(2)), np.float32([1, 0]), np.float32([0, 1])
     for number in range(3):
         index.add(
-            memory(number, "x " * 200),
-            Passages([(2 * n, 2 * n + 2) for n in range(200)], pack(np.tile(near, (200, 1)))),
+            [
+                (
+                    memory(number, "x " * 200),
+                    Passages([(2 * n, 2 * n + 2) for n in range(200)], pack(np.tile(near, (200, 1)))),
+                )
+            ]
         )
     for number in range(3, 9):
-        index.add(memory(number), Passages([(0, 4)], pack(far[None])))
+        index.add([(memory(number), Passages([(0, 4)], pack(far[None])))])
 
     [hits] = await Pool([index]).search(
         [Question(read_query("x", date(2026, 1, 1)), EncodedQuery(near, np.zeros((0, 16), np.uint8)), EVERYTHING, 7)]
@@ -173,7 +179,7 @@ async def test_an_exact_term_puts_its_memory_first(corpus: list, encoder: TextEn
     ]
     index = SearchIndex("ana", CpuVectors(384))
     for number, (text, passages) in enumerate([*corpus[:300], *zip(planted, encoder.documents(planted), strict=True)]):
-        index.add(memory(number, text), passages)
+        index.add([(memory(number, text), passages)])
 
     [[best]] = await Pool([index]).search([question(encoder, query, 1)])
     assert set(terms_of(query)) <= set(terms_of(best.memory.text))

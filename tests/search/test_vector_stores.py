@@ -28,7 +28,7 @@ def filled(store, size: int, tidy: bool = True) -> np.ndarray:
     truth = np.zeros((size, DIMENSION), np.int16)
     for rows in (range(size - 3), [*chance.choice(size - 3, size // 5), *range(size - 3, size)]):
         for row, vector in zip(rows, pack(clustered(chance, len(rows))), strict=True):
-            store.put(int(row), vector)
+            store.put([int(row)], vector[None])
             truth[row] = vector
         while tidy and store.needs_tidying():
             store.tidy()
