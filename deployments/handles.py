@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from ray.exceptions import RayError, RayTaskError
@@ -13,11 +14,15 @@ from serve_app.errors import RetentiveError, Unavailable
 from serve_app.gateway.calls import Invitation
 from serve_app.gateway.seats import Attend
 from serve_app.kit.faults import logger
+from serve_app.kit.hedging import hedged
 from serve_app.metadata.interface import Metadata
 from serve_app.settings import Settings
 from serve_app.storage.unlocking import unlock_latest
 
 CALL_TIMEOUT_S = 300
+_PATIENCE_S = {"pulse": 0.2, "find_caller": 0.5, "sealed_secrets": 10, "encode": 10, "outline": 30}
+"""How long a call that changes nothing waits for one replica before it also asks another. Serve goes on routing to a
+replica that is frozen or cut off until its health checks have failed, and never ends the calls it has sent there."""
 
 Handle = DeploymentHandle[Any]
 
@@ -40,8 +45,11 @@ class _Remote:
             except (RayError, RayServeException, TimeoutError) as error:
                 raise _restarting(self._handle, name, error) from None
 
-        setattr(self, name, call)
-        return call
+        async def hedged_call(*arguments: object) -> Any:
+            return await hedged(partial(call, *arguments), _PATIENCE_S[name])
+
+        setattr(self, name, chosen := hedged_call if name in _PATIENCE_S else call)
+        return chosen
 
 
 def remote(handle: Handle) -> Any:

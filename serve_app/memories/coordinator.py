@@ -8,7 +8,7 @@ from types import NoneType
 
 from msgspec.structs import replace
 
-from serve_app.errors import QuotaExceeded, TryAgain
+from serve_app.errors import QuotaExceeded, TryAgain, Unavailable
 from serve_app.kit.origin import for_this_request, timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
@@ -18,6 +18,10 @@ from serve_app.memories.rows import BankChange
 from serve_app.metadata.interface import Metadata
 from serve_app.shard.changes import Done
 from serve_app.shard.messages import Finish, Hold, Stage, Write
+
+COMMIT_TIMEOUT_S = 5.0
+COMMIT_TIMEOUT_PER_ROW_S = 0.025
+"""The banks take no other write meanwhile, and a Metadata replica that is cut off never answers."""
 
 
 class WriteCoordinator:
@@ -53,7 +57,7 @@ class WriteCoordinator:
         try:
             done, rows = await _prepare(name, parts)
             committed = None
-            await timed("commit", self._metadata.commit(rows))
+            await timed("commit", self._commit(rows))
             committed = True
         except QuotaExceeded:
             committed = False
@@ -65,6 +69,14 @@ class WriteCoordinator:
             # Durable, but a shard may not show it yet, so it cannot be acknowledged.
             raise LinkLost(SHARD_DOWN)
         return done
+
+    async def _commit(self, rows: list[BankChange]) -> None:
+        count = sum(len(bank.puts) + len(bank.edits) + len(bank.removals) for bank in rows)
+        try:
+            async with asyncio.timeout(COMMIT_TIMEOUT_S + COMMIT_TIMEOUT_PER_ROW_S * count):
+                await self._metadata.commit(rows)
+        except TimeoutError:
+            raise Unavailable("The write's outcome is unknown; send it again.") from None
 
 
 async def _prepare(name: str, parts: dict[Link, Write]) -> tuple[list[Done], list[BankChange]]:

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from serve_app.errors import Unavailable
+from serve_app.memories import coordinator
 from tests.support.cluster import Api, Cluster, eventually
 
 
@@ -73,3 +74,15 @@ async def test_batches_in_opposite_orders_do_not_deadlock(api: Api, cluster: Clu
     async with asyncio.timeout(25):
         await asyncio.gather(*((api if n % 3 else other_ingress).batch(batch) for n, batch in enumerate(batches)))
     assert cluster.count("memories") == 12 * 8
+
+
+async def test_a_commit_that_is_never_answered_lets_go_of_its_banks(
+    api: Api, cluster: Cluster, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    memories = across_shards(cluster, "together")
+    monkeypatch.setattr(coordinator, "COMMIT_TIMEOUT_S", 0.1)
+    monkeypatch.setattr(cluster.metadata, "commit", lambda _: asyncio.Event().wait())
+
+    assert (await api.post("ingest/batch", memories=memories)).status_code == 503
+    await api.ingest("alone", memories[0]["user_id"])
+    assert await texts_of(api, memories) == [["alone"], []]
