@@ -5,6 +5,7 @@ row, which frees its leases; so a renewal that finds its row proves that nobody 
 """
 
 import hashlib
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,15 +14,19 @@ from typing import Any
 
 import psycopg
 from msgspec.structs import astuple
+from psycopg.errors import LockNotAvailable
 
 from serve_app.errors import TryAgain
 from serve_app.kit.faults import logger
 from serve_app.link.address import LinkAddress
 from serve_app.memories.records import PARTITIONS
+from serve_app.storage.database import connect
 
 LEASE_S = 5.0
 CLOCK_MARGIN_S = 0.25
 TICK_S = 0.5
+GRACE_S = 2.0
+"""After an outage of Postgres every lease has lapsed. Shards get this long to renew theirs and keep their banks."""
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -48,6 +53,7 @@ class LeaseKeeper:
         self._conninfo = conninfo
         self._stopping = threading.Event()
         self._valid_until = 0.0
+        self._take_over_from = 0.0
         self._peers: list[str] = []
         self._share: set[int] = set()
         self._settled = False
@@ -88,7 +94,7 @@ class LeaseKeeper:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                with psycopg.connect(self._conninfo, autocommit=True) as connection:
+                with connect(self._conninfo, autocommit=True) as connection:
                     # A long write may hold a lease row, and must not delay the next renewal.
                     connection.execute("SET lock_timeout = '1s'")
                     while not self._stopping.is_set():
@@ -97,6 +103,8 @@ class LeaseKeeper:
                         self._stopping.wait(TICK_S if self._settled else TICK_S / 5)
             except psycopg.Error as error:
                 logger.warning("Leases could not be kept: %s", type(error).__name__)
+                if not isinstance(error, LockNotAvailable):
+                    self._take_over_from = math.inf
                 self._stopping.wait(TICK_S)
 
     def _renew(self, connection: Connection) -> None:
@@ -109,7 +117,10 @@ class LeaseKeeper:
 
     def _rebalance(self, connection: Connection) -> None:
         me = self._address.id
-        connection.execute("DELETE FROM shards WHERE expires_at < now()")
+        if self._take_over_from == math.inf:
+            self._take_over_from = time.monotonic() + GRACE_S
+        if time.monotonic() >= self._take_over_from:
+            connection.execute("DELETE FROM shards WHERE expires_at < now()")
         peers = sorted({me, *(id_ for (id_,) in connection.execute("SELECT id FROM shards"))})
         if peers != self._peers:
             self._peers, self._share, self._settled = peers, share_of(me, peers), False

@@ -27,6 +27,11 @@ _CONNECTION_DEFAULTS = {
 # Plans are cached while tables are small, and statistics hide the one large bank among many small ones.
 # Every statement here has an index that is right at any size.
 PLANNER = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
+# Or Postgres would keep the connections of a node that has vanished, and their locks, for two hours.
+_KEEPALIVE = (
+    "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; "
+    "SET tcp_user_timeout = 10000"
+)
 _FENCED, _DEADLOCK, _ID_TAKEN, _TENANT_ERASED = "RT001", "40P01", "23505", "23503"
 
 Parameters = Sequence[object] | Mapping[str, object]
@@ -50,8 +55,15 @@ def _conninfo(secret: SecretStr, variable: str) -> str:
         raise SetupError(f"{variable} is not a Postgres URL such as postgresql://user:password@host/name.") from None
 
 
+def connect(conninfo: str, *, autocommit: bool = False) -> psycopg.Connection[tuple[Any, ...]]:
+    connection = psycopg.connect(conninfo, autocommit=True)
+    connection.execute(_KEEPALIVE)
+    connection.autocommit = autocommit
+    return connection
+
+
 async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
-    await connection.execute(PLANNER, prepare=False)
+    await connection.execute(f"{PLANNER}; {_KEEPALIVE}", prepare=False)
 
 
 class Database:
@@ -67,6 +79,8 @@ class Database:
             min_size=1,
             max_size=settings.database_connections,
             timeout=5,
+            # Then the next request tries afresh. The pool's own back-off would outlast a long outage by as long again.
+            reconnect_timeout=1,
             kwargs={"autocommit": True, "prepare_threshold": None if pooler else 0},
             configure=None if pooler else _configure,
             open=False,

@@ -1,12 +1,14 @@
 import asyncio
 import threading
 
+import psycopg
 import pytest
 
 from serve_app.errors import TryAgain
 from serve_app.memories.records import PARTITIONS
 from serve_app.shard import leases
 from serve_app.shard.leases import share_of
+from serve_app.storage.database import conninfo_of
 from tests.support.cluster import Api, Cluster, eventually
 
 
@@ -42,3 +44,19 @@ async def test_a_stalled_shard_stops_answering_is_replaced_and_never_serves_stal
     await cluster.settled()
 
     assert await api.texts(user) == ["kept"]
+
+
+async def test_no_partition_moves_after_an_outage_of_postgres(cluster: Cluster) -> None:
+    before = cluster.sql("SELECT * FROM leases ORDER BY partition")
+    with psycopg.connect(conninfo_of(cluster.settings)) as outage:
+        outage.execute("LOCK shards")
+        outage.execute("UPDATE shards SET expires_at = now() - interval '1 minute'")
+        cluster.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid NOT IN (pg_backend_pid(), %s)",
+            outage.info.backend_pid,
+        )
+    await eventually(lambda: cluster.sql("SELECT count(*) FROM shards WHERE expires_at > now()") == [(2,)])
+    await cluster.settled()
+
+    assert cluster.sql("SELECT * FROM leases ORDER BY partition") == before
