@@ -9,6 +9,7 @@ from serve_app.kit.tasks import spawn
 from serve_app.link.server import Hangup
 from serve_app.memories.rows import BankChange
 from serve_app.shard.changes import Done, reply_of
+from serve_app.shard.intake import GIVEN_UP
 from serve_app.shard.messages import Write
 from serve_app.shard.staging import Stager
 from serve_app.shard.writer import NotCommitted, Outcome, Writer
@@ -33,7 +34,7 @@ class _Transaction:
     async def reach(self, stage: asyncio.Future[Any]) -> None:
         await asyncio.wait([stage, self.task], return_when=asyncio.FIRST_COMPLETED)
         if not stage.done():
-            raise self.task.exception() or TryAgain("The write was given up; try again.")
+            raise self.task.exception() or TryAgain(GIVEN_UP)
 
     async def _run(self, stager: Stager, writer: Writer, write: Write) -> None:
         async with stager.stage(write) as job:
@@ -69,6 +70,9 @@ class Participant:
         self._writer = writer
         self._transactions: dict[str, _Transaction] = {}
 
+    def is_busy(self) -> bool:
+        return bool(self._transactions)
+
     async def stage(self, name: str, write: Write, hangup: Hangup) -> None:
         transaction = self._transactions[name] = _Transaction(self._stager, self._writer, write, hangup)
         transaction.task.add_done_callback(lambda _: self._transactions.pop(name))
@@ -77,7 +81,7 @@ class Participant:
     async def hold(self, name: str) -> Held:
         transaction = self._transactions.get(name)
         if transaction is None:
-            raise TryAgain("The write was given up; try again.")
+            raise TryAgain(GIVEN_UP)
         transaction.hold_asked.set_result(None)
         await transaction.reach(transaction.held)
         return transaction.held.result()
