@@ -25,6 +25,13 @@ controller_options:
       # HAProxy would send every URL to syslog. And while it splices, it can miss a client's disconnect, which must
       # cancel a chat; Serve has no setting for that. The # cuts off the level that Serve appends.
       RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg\n    nosplice #"
+      # When HAProxy loses a replica, it must answer 503 with Retry-After, where Serve has it say 500.
+      RAY_SERVE_HAPROXY_HEALTH_CHECK_INTER: |-
+        5s
+            http-error status 502 content-type application/json string '{"detail":"The server is restarting; try again shortly."}' hdr Retry-After 1
+            http-error status 503 content-type application/json string '{"detail":"The server is restarting; try again shortly."}' hdr Retry-After 1
+            http-after-response set-status 503 if { status 502 } { res.hdr(Retry-After) -m found }
+            default-server
       # A stream may outlast the 120 s for which HAProxy would keep it after a reload.
       RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"
       # These metrics cost a parsed log line for each request.
