@@ -11,16 +11,17 @@ MAX_IDLE_S = 30
 
 
 class HttpError(Exception):
-    def __init__(self, status: int, body: bytes) -> None:
+    def __init__(self, status: int, body: bytes, retry_after: str | None) -> None:
         super().__init__(f"{status}: {body.decode(errors='replace')}")
         self.status = status
+        self.retry_after = retry_after
 
 
 class Client:
     """For one thread."""
 
-    def __init__(self, url: str, key: str) -> None:
-        self._connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600)
+    def __init__(self, url: str, key: str, timeout_s: float = 600) -> None:
+        self._connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=timeout_s)
         self._used_at = time.monotonic()
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
 
@@ -36,6 +37,9 @@ class Client:
     def forget(self, **parameters: str) -> Any:
         return self.call("DELETE", f"/v1/blink/forget?{urlencode(parameters)}")
 
+    def close(self) -> None:
+        self._connection.close()
+
     def call(self, method: str, path: str, body: object = None) -> Any:
         if time.monotonic() - self._used_at > MAX_IDLE_S:
             self._connection.close()
@@ -48,5 +52,5 @@ class Client:
             raise
         self._used_at = time.monotonic()
         if response.status not in (200, 201):
-            raise HttpError(response.status, content)
+            raise HttpError(response.status, content, response.getheader("Retry-After"))
         return json.loads(content)

@@ -1,110 +1,98 @@
-"""Kills a server in the middle of writing, then looks for lost, doubled, half-written and revived memories.
+"""Breaks a cluster of three nodes under checked load. It needs root; see docs/reliability.md.
 
-python -m loadtests.crash [--rounds 5]
+python -m loadtests.crash [--faults 200] [--seed 1] [--only KIND ...] [--plant KIND ...]
 """
 
 import argparse
-import http.client
 import random
-import threading
+import statistics
 import time
-from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
-from loadtests.client import Client, HttpError
-from loadtests.server import LocalServer, scratch_server
+from loadtests.checking.load import TENANTS, Load
+from loadtests.checking.plants import PLANTS, plant
+from loadtests.checking.report import COUNTS, conclude, print_table
+from loadtests.rig.config import small_config
+from loadtests.rig.faults import KINDS, Faults
+from loadtests.rig.probe import Probe
+from loadtests.rig.site import Site, sandboxed_site
 
-WRITERS = 4
-MAX_WRITES_EACH = 2000
-MAX_WAIT_S = 60
-
-Note = tuple[str, str]
-"""A user, and a tag that is unique to one memory."""
-
-
-@dataclass
-class Journal:
-    """What clients were told. A note with a request in flight at the crash is in neither set."""
-
-    kept: set[Note] = field(default_factory=set)
-    forgotten: set[Note] = field(default_factory=set)
-    unanswered: list[list[Note]] = field(default_factory=list)
+PROGRESS = 10
+"""Writes to acknowledge, and reads to check, just before each fault."""
+OUTAGES_S = (0.5, 1, 2, 3, 6)
+"""The longest outlasts a lease."""
 
 
-def write_until(stop: threading.Event, client: Client, journal: Journal, seed: int) -> None:
-    chance, mine = random.Random(seed), {}
-    for step in range(MAX_WRITES_EACH):
-        if stop.is_set():
-            return
-        forgetting = mine and chance.random() < 0.3
-        users = chance.sample(range(12), chance.choice((1, 1, 4)))
-        notes = [chance.choice(list(mine))] if forgetting else [(f"u{user}", f"t{seed}x{step}") for user in users]
-        try:
-            if forgetting:
-                journal.kept.discard(notes[0])
-                client.forget(memory_id=mine.pop(notes[0]))
-                journal.forgotten.add(notes[0])
-            else:
-                bodies = [{"user_id": user, "text": f"Note {tag}", "metadata": {"tag": tag}} for user, tag in notes]
-                results = client.ingest_batch(bodies)["results"] if len(bodies) > 1 else [client.ingest(**bodies[0])]
-                mine.update(zip(notes, (result["id"] for result in results), strict=True))
-                journal.kept.update(notes)
-        except (OSError, http.client.HTTPException, HttpError) as error:
-            if isinstance(error, HttpError) and error.status < 500:
-                raise
-            journal.unanswered.append(notes)
-            time.sleep(0.05)
+class Outcome(NamedTuple):
+    recovery_s: float
+    counts: Counter[str]
 
 
-def write_through_fault(server: LocalServer, key: str, journal: Journal, seed: int, fault: Callable[[], None]) -> None:
-    stop, enough = threading.Event(), len(journal.kept) + random.Random(seed).randint(100, 200)
-    with ThreadPoolExecutor(WRITERS) as pool:
-        seeds = range(seed * WRITERS, (seed + 1) * WRITERS)
-        writers = [pool.submit(write_until, stop, Client(server.url, key), journal, own) for own in seeds]
-        try:
-            deadline = time.monotonic() + MAX_WAIT_S
-            while len(journal.kept) < enough and time.monotonic() < deadline:
-                time.sleep(0.01)
-            fault()
-        finally:
-            stop.set()
-        for writer in writers:
-            writer.result()
+def inject(name: str, faults: Faults, site: Site, load: Load, probe: Probe, outage_s: float) -> Outcome:
+    before, kind = load.tally.counts(), KINDS[name]
+    strike = kind.prepare(faults)
+    probe.aim()
+    load.await_progress(PROGRESS)
+    struck_at = time.monotonic()
+    with strike:
+        load.hurry.clear()
+        if kind.outage:
+            time.sleep(outage_s)
+        else:
+            recovery_s = probe.seconds_until_answers(struck_at)
+            # So that the part that comes back has missed some writes.
+            load.await_progress(PROGRESS)
+            load.hurry.clear()
+    mended_at = time.monotonic()
+    site.postgres.keep_up()
+    faults.cluster.restart_lost_nodes()
+    if kind.outage:
+        recovery_s = probe.seconds_until_answers(mended_at)
+    return Outcome(recovery_s, load.tally.counts() - before)
 
 
-def faults_in(client: Client, journal: Journal) -> list[str]:
-    notes = sorted(journal.kept | journal.forgotten | {note for group in journal.unanswered for note in group})
-    found: Counter[Note] = Counter()
-    for user in {user for user, _ in notes}:
-        tags = [tag for owner, tag in notes if owner == user]
-        for start in range(0, len(tags), 40):
-            answer = client.query(
-                query="Note", user_id=user, top_k=100, filters={"tag": {"in": tags[start : start + 40]}}
-            )
-            found.update((user, result["metadata"]["tag"]) for result in answer["results"])
-    return [
-        *(f"lost: {note}" for note in journal.kept if not found[note]),
-        *(f"doubled: {note}" for note in found if found[note] > 1),
-        *(f"revived: {note}" for note in journal.forgotten if found[note]),
-        *(f"half written: {group}" for group in journal.unanswered if len({found[note] for note in group}) > 1),
-    ]
+def summarise(outcomes: dict[str, list[Outcome]]) -> None:
+    rows: list[list[object]] = [["fault", "count", "median s", "worst s", *COUNTS]]
+    for name, each in sorted(outcomes.items()):
+        seconds, counts = [one.recovery_s for one in each], sum((one.counts for one in each), Counter())
+        times = f"{statistics.median(seconds):.1f}", f"{max(seconds):.1f}"
+        rows.append([name + "*" * KINDS[name].outage, len(each), *times, *(counts[column] for column in COUNTS)])
+    print_table(rows)
+    print("Seconds until all banks answered: from the fault, or (*) from its mending.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    journal = Journal()
-    with scratch_server(RETENTIVE_SHARDS="2", RETENTIVE_INGRESS_REPLICAS="2") as server:
-        server.start()
-        key = server.new_key("crash")
-        for seed in range(parser.parse_args().rounds):
-            write_through_fault(server, key, journal, seed, server.kill)
-            server.start()
-            if faults := faults_in(Client(server.url, key), journal):
-                raise SystemExit("\n".join(faults))
-            print(f"Round {seed + 1}: {len(journal.kept)} kept and {len(journal.forgotten)} forgotten, as acknowledged")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", choices=KINDS, default=list(KINDS), metavar="KIND", help="\n".join(KINDS))
+    parser.add_argument("--plant", nargs="+", choices=PLANTS, default=[], help="damage for the checker to find")
+    options = parser.parse_args()
+    with sandboxed_site() as site:
+        started_at, chance = time.monotonic(), random.Random(options.seed)
+        keys, cluster = site.new_keys(*TENANTS), site.add_cluster("a", nodes=3)
+        cluster.deploy(small_config(ingress=2, shards=3, metadata=2))
+        load, probe = Load(keys, cluster.urls, options.seed), Probe(site, cluster.urls[0])
+        faults, outcomes = Faults(site, cluster, chance), defaultdict(list)
+        probe.seconds_until_answers(started_at)
+        try:
+            with load.running():
+                for number, name in enumerate(faults.schedule(options.only, options.faults), 1):
+                    outcomes[name].append(done := inject(name, faults, site, load, probe, chance.choice(OUTAGES_S)))
+                    at, found = time.monotonic() - started_at, len(load.journal.findings)
+                    print(f"{at:5.0f} s  {number:3}  {name:16} {done.recovery_s:5.1f} s  {found} found", flush=True)
+                load.await_progress(PROGRESS)
+            for kind in options.plant:
+                plant(kind, load, site.postgres.sql)
+            load.audit()
+            site.cool_banks()
+            load.audit()
+        except TimeoutError as error:
+            load.journal.report("stuck", str(error))
+        summarise(outcomes)
+        print(f"Seed {options.seed}, {len(load.journal.banks)} banks, {time.monotonic() - started_at:.0f} s.")
+        conclude(load.journal.findings)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,13 +33,16 @@ def read_config(name: str) -> dict:
 
 @contextmanager
 def serve_run(name: str, server: LocalServer, **variables: str) -> Iterator[None]:
-    """With the example plug-in, and on a free port on loopback."""
+    """With the example plug-in, one replica of each deployment, and on a free port on loopback."""
     config = read_config(name)
     config["http_options"] = {"host": "127.0.0.1", "port": server.port}
     config["applications"][0]["args"] |= {
         "routers": {"/notes": "examples.notes:router"},
         "public_paths": ["/notes/hello"],
     }
+    for entry in config["applications"][0]["deployments"]:
+        if "num_replicas" in entry:
+            entry["num_replicas"] = 1
     (server.folder / name).write_text(yaml.safe_dump(config))
     environment = ray_environment(Settings(data_dir=server.data_dir), server.run_dir) | variables
     log = server.folder / "serve.log"
@@ -95,10 +99,19 @@ def test_prod_runs_on_an_outside_postgres(tmp_path: Path, settings: Settings) ->
             store_and_find(client := server.client())
             said = client.call("POST", "/v1/chat", request("vllm"))["message"]["content"]
             assert {"--gpu-memory-utilization=0.5", "--tool-call-parser=hermes"} <= set(json.loads(said)["arguments"])
-            wait_until(lambda: [len(server.replicas(name)) for name in ("Ingress", "IndexShard")] == [4, 4])
             assert not server.data_dir.exists()
     finally:
         server.remove()
+
+
+def test_prod_fits_ten_cores_and_one_gpu() -> None:
+    needs: Counter[str] = Counter()
+    for entry in read_config("prod.yaml")["applications"][0]["deployments"]:
+        for _ in range(entry.get("num_replicas") or entry["autoscaling_config"]["min_replicas"]):
+            needs.update(entry["ray_actor_options"])
+
+    assert needs["num_cpus"] <= 10
+    assert round(needs["num_gpus"], 4) <= 1
 
 
 def test_both_configs_build_the_same_graph() -> None:

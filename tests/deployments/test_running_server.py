@@ -20,8 +20,8 @@ import pytest
 from websockets import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
+from loadtests.checking.load import Load
 from loadtests.client import Client, HttpError
-from loadtests.crash import Journal, faults_in, write_through_fault
 from loadtests.server import LocalServer
 from serve_app.cli.processes import processes_of
 from serve_app.storage.embedded import EmbeddedPostgres
@@ -258,23 +258,6 @@ def test_the_locust_workload_runs_without_failures(server: LocalServer, key: str
     assert "query, filtered" in run.stderr
 
 
-def test_killing_a_shard_loses_nothing_and_its_banks_answer_again(server: LocalServer, key: str) -> None:
-    journal = Journal()
-
-    def kill_a_shard_and_see_writes_resume() -> None:
-        server.replicas("IndexShard")[0].kill()
-        wait_until(lambda: httpx.get(f"{server.url}/health").status_code == 503)
-        wait_until(lambda: httpx.get(f"{server.url}/health").status_code == 200)
-        target = len(journal.kept) + 50
-        wait_until(lambda: len(journal.kept) > target)
-
-    write_through_fault(server, key, journal, 1, kill_a_shard_and_see_writes_resume)
-
-    assert journal.kept and journal.forgotten
-    assert faults_in(Client(server.url, key), journal) == []
-    wait_until(lambda: len(server.replicas("IndexShard")) == 2)
-
-
 @pytest.mark.parametrize("victim", ["Metadata", "Encoder", "postgres"])
 def test_the_other_parts_come_back_after_being_killed(server: LocalServer, client: Client, victim: str) -> None:
     client.ingest(text="before", user_id=victim)
@@ -327,14 +310,19 @@ def test_no_content_or_key_reaches_the_disk_in_the_clear(
 
 
 def test_after_kill_9_of_everything_each_acknowledged_write_holds(server: LocalServer, key: str) -> None:
-    journal = Journal()
     if server.process.poll() is not None:
         server.start()
-    write_through_fault(server, key, journal, 2, server.kill)
-    server.start()
+    load = Load({"acme": key}, [server.url], seed=2)
+    with load.running():
+        load.await_progress(100)
+        server.kill()
+        load.hurry.clear()
+        server.start()
+        load.await_progress(10)
+    load.audit()
 
-    assert journal.kept and journal.forgotten and journal.unanswered
-    assert faults_in(Client(server.url, key), journal) == []
+    assert load.tally.counts()["broken"]
+    assert load.journal.findings == []
 
 
 def test_killing_only_the_launcher_leaves_nothing_behind(server: LocalServer) -> None:
