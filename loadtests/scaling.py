@@ -27,12 +27,14 @@ def main() -> None:
         with load.running():
             for name in options.only:
                 step, before, started_at = STEPS[name], load.tally.counts(), time.monotonic()
-                print(f"{name}: {step.run(changes)}", flush=True)
+                seen = step.run(changes)
                 load.await_progress(PROGRESS)
                 load.hurry.clear()
                 counts = load.tally.counts() - before
                 rows.append([name, f"{time.monotonic() - started_at:.0f}", *(counts[column] for column in COUNTS)])
-                if step.seamless and (failed := counts["refused"] + counts["broken"]):
+                failed = counts["refused"] + counts["broken"]
+                print(f"{name}: {seen}; {failed} requests failed", flush=True)
+                if step.seamless and failed:
                     load.journal.report("failed requests", f"{failed} in {name}, such as {load.tally.last_failure}")
         load.audit()
         site.cool_banks()

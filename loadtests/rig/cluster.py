@@ -20,6 +20,13 @@ from serve_app.cli.ray_environment import MARKER, ray_environment
 from serve_app.settings import MIB, Settings
 
 _PROGRAMS = Path(sys.executable).parent
+# Unless it is told them, a raylet waits 15 s for its agents to choose ports, and on a busy machine then aborts.
+_AGENT_PORTS = (
+    "--dashboard-agent-grpc-port=7001",
+    "--dashboard-agent-listen-port=7002",
+    "--metrics-export-port=7003",
+    "--runtime-env-agent-port=7004",
+)
 
 
 class Replica(NamedTuple):
@@ -102,7 +109,7 @@ class RayCluster:
             role = ["--head", "--include-dashboard=false", "--no-monitor"]
         place = ["--node-ip-address", host.address, "--temp-dir", SCRATCH / host.name / "ray"]
         options = ["--num-cpus=2", "--num-gpus=0", f"--object-store-memory={100 * MIB}", "--include-log-monitor=false"]
-        return self._launch(host, "ray", "start", *role, *place, *options)
+        return self._launch(host, "ray", "start", *role, *place, *options, *_AGENT_PORTS)
 
     def _launch(self, host: Host, program: str, *arguments: object, **streams: int) -> subprocess.Popen[str]:
         return subprocess.Popen(

@@ -21,6 +21,8 @@ Reply = TypeVar("Reply")
 
 PATIENCE_S = 10.0
 """Enough for a dead shard's leases to lapse and be taken over."""
+MAX_FRESH_STARTS = 3
+"""A request that a shard had long in hand, say for want of an encoder, may wait again if its partition moves again."""
 MAX_PAUSE_S = 0.2
 HANG_UP_INTERVAL_S = 1.0
 
@@ -87,11 +89,14 @@ class ShardRouter:
 
     async def persist(self, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
         """Repeat `attempt` while it is sure to have changed nothing."""
-        deadline, pause_s = None, 0.0
+        deadline, pause_s, fresh_starts = None, 0.0, 0
         while True:
+            began_at = time.monotonic()
             try:
                 return await timed("link", attempt())
             except TryAgain:
+                if time.monotonic() - began_at > PATIENCE_S and fresh_starts < MAX_FRESH_STARTS:
+                    deadline, fresh_starts = None, fresh_starts + 1
                 deadline = deadline or time.monotonic() + PATIENCE_S
                 if time.monotonic() > deadline:
                     raise
