@@ -20,7 +20,7 @@ from serve_app.settings import Settings
 from serve_app.storage.unlocking import unlock_latest
 
 CALL_TIMEOUT_S = 300
-_PATIENCE_S = {"pulse": 0.2, "find_caller": 0.5, "sealed_secrets": 10, "encode": 10, "outline": 30}
+_PATIENCE_S = {"pulse": 0.2, "find_caller": 0.5, "sealed_secrets": 10, "encode": 30, "outline": 30}
 """How long a call that changes nothing waits for one replica before it also asks another. Serve goes on routing to a
 replica that is frozen or cut off until its health checks have failed, and never ends the calls it has sent there."""
 

@@ -32,7 +32,7 @@ def main() -> None:
                 load.hurry.clear()
                 counts = load.tally.counts() - before
                 rows.append([name, f"{time.monotonic() - started_at:.0f}", *(counts[column] for column in COUNTS)])
-                failed = counts["refused"] + counts["broken"]
+                failed = counts["refused"] + counts["broken"] + counts["unrouted"]
                 print(f"{name}: {seen}; {failed} requests failed", flush=True)
                 if step.seamless and failed:
                     load.journal.report("failed requests", f"{failed} in {name}, such as {load.tally.last_failure}")

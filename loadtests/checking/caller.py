@@ -13,6 +13,8 @@ from loadtests.client import Client, HttpError
 PATIENCE_S = 90
 RETRY_PAUSE_S = 0.2
 """Sooner than `Retry-After` asks, so as to keep up the pressure."""
+_NO_ROUTES = "/-/routes"
+"""In the 404 of a proxy that has only just started, which a load balancer's health check would keep clients from."""
 
 
 class Unanswered(Exception):
@@ -59,9 +61,11 @@ class Caller:
         try:
             return self._client.call(method, path, body)
         except HttpError as error:
-            if error.status == 404:
+            if error.status == 404 and _NO_ROUTES not in str(error):
                 raise
-            if error.status in (429, 503) and error.retry_after:
+            if error.status == 404:
+                self.tally.add_failure("unrouted", error)
+            elif error.status in (429, 503) and error.retry_after:
                 self.tally.add_failure("refused", error)
             else:
                 self.tally.add("bad answers")

@@ -2,7 +2,7 @@ from collections import Counter
 
 from loadtests.checking.journal import Finding
 
-COUNTS = ("writes", "reads", "refused", "broken", "bad answers")
+COUNTS = ("writes", "reads", "refused", "broken", "unrouted", "bad answers")
 EXAMPLES = 3
 
 

@@ -29,8 +29,7 @@ class Faults:
 
     def spare_replica(self, deployment: str) -> Replica:
         def candidates() -> list[Replica]:
-            self.cluster.restart_lost_nodes()
-            return replicas if len(replicas := self.cluster.replicas(deployment)) > 1 else []
+            return replicas if len(replicas := self._working(deployment)) > 1 else []
 
         return self._choose(wait_for(f"a second {deployment}", candidates, pause_s=0.3))
 
@@ -38,8 +37,7 @@ class Faults:
         """A worker with a shard, whose every vital part is also serving elsewhere."""
 
         def candidates() -> list[Host]:
-            self.cluster.restart_lost_nodes()
-            replicas = self.cluster.replicas(*_VITAL)
+            replicas = self._working(*_VITAL)
             return [
                 host
                 for host in self.cluster.workers
@@ -48,6 +46,13 @@ class Faults:
             ]
 
         return self._choose(wait_for("a node to spare", candidates, pause_s=0.3))
+
+    def _working(self, *deployments: str) -> list[Replica]:
+        """A shard that has yet to get its partitions back would be no loss."""
+        self.cluster.restart_lost_nodes()
+        leased = self.site.postgres.sql("SELECT DISTINCT host FROM shards s JOIN leases ON shard_id = s.id")
+        replicas = self.cluster.replicas(*deployments)
+        return [each for each in replicas if each.deployment != "IndexShard" or (each.host.address,) in leased]
 
     def _choose(self, candidates: list):
         # One draw however many there are, so that the seed alone decides the later ones.
