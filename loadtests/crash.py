@@ -83,9 +83,10 @@ def main() -> None:
                     at, found = time.monotonic() - started_at, len(load.journal.findings)
                     print(f"{at:5.0f} s  {number:3}  {name:16} {done.recovery_s:5.1f} s  {found} found", flush=True)
                 load.await_progress(PROGRESS)
-            for kind in options.plant:
-                plant(kind, load, site.postgres.sql)
             load.audit()
+            for kind in options.plant:
+                print(f"Planting {kind}, with {len(load.journal.findings)} found so far.")
+                plant(kind, load, site.postgres.sql)
             site.cool_banks()
             load.audit()
         except TimeoutError as error:

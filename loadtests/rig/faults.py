@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from loadtests.rig.cluster import RayCluster, Replica
 from loadtests.rig.network import Host, cut
 from loadtests.rig.site import Site
 from loadtests.rig.waiting import wait_for
+from serve_app.shard.leases import LEASE_S
 
 _VITAL = ("Ingress", "IndexShard", "Metadata")
 
@@ -81,7 +83,9 @@ def _killed(replica: Replica) -> Iterator[None]:
 @contextmanager
 def _frozen(replica: Replica) -> Iterator[None]:
     os.kill(replica.pid, signal.SIGSTOP)
+    lapses_at = time.monotonic() + LEASE_S
     yield
+    time.sleep(max(0, lapses_at - time.monotonic()))
     # Serve may have given up on it.
     with suppress(ProcessLookupError):
         os.kill(replica.pid, signal.SIGCONT)
