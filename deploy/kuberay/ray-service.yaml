@@ -103,6 +103,18 @@ spec:
           # HAProxy would send every URL to syslog. And while it splices, it can miss a client's disconnect, which must
           # cancel a chat; Serve has no setting for that. The # cuts off the level that Serve appends.
           RAY_SERVE_HAPROXY_LOG_TARGET: "stderr local0 emerg\n    nosplice #"
+          # HAProxy must give up within seconds on a node that has vanished. And when it loses a replica, it must answer 503
+          # with Retry-After, where Serve has it say 500. Serve has no setting for these either.
+          RAY_SERVE_HAPROXY_TIMEOUT_CONNECT_S: "2"
+          RAY_SERVE_HAPROXY_HEALTH_CHECK_INTER: |-
+            2s tcp-ut 5s
+                option srvtcpka
+                srvtcpka-idle 2s
+                srvtcpka-intvl 1s
+                http-error status 502 content-type application/json string '{"detail":"The server is restarting; try again shortly."}' hdr Retry-After 1
+                http-error status 503 content-type application/json string '{"detail":"The server is restarting; try again shortly."}' hdr Retry-After 1
+                http-after-response set-status 503 if { status 502 } { res.hdr(Retry-After) -m found }
+                default-server
           # A stream may outlast the 120 s for which HAProxy would keep it after a reload.
           RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"
           # These metrics cost a parsed log line for each request.
@@ -131,10 +143,13 @@ spec:
           - name: Ingress
             num_replicas: 4
             max_ongoing_requests: 8192
+            health_check_period_s: 2
+            health_check_timeout_s: 10
             ray_actor_options: {num_cpus: 1}
           - name: IndexShard
             num_replicas: 4
             health_check_period_s: 2
+            health_check_timeout_s: 10
             ray_actor_options: {num_cpus: 1, num_gpus: 0.1}
           - name: Encoder
             max_ongoing_requests: 16
@@ -151,6 +166,7 @@ spec:
             num_replicas: 2
             max_ongoing_requests: 1024
             health_check_period_s: 2
+            health_check_timeout_s: 10
             ray_actor_options: {num_cpus: 0.25}
           - name: Adapters
             # A request here is a seat for 32 chats.

@@ -8,6 +8,7 @@ import msgspec
 
 from serve_app import errors
 from serve_app.kit.origin import Origin, current_origin
+from serve_app.link.keepalive import fail_when_silent
 
 WHOLE, FAILURE, PART, CANCEL, ORIGIN = range(5)
 """The kinds of frame: a request or its reply, an error, a piece sent ahead of the reply, a caller's giving up,
@@ -45,6 +46,7 @@ class FrameProtocol(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        fail_when_silent(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._buffer.clear()

@@ -23,6 +23,7 @@ from serve_app.monitoring.tallies import Tallies
 from serve_app.settings import Settings
 from serve_app.shard.cache import BankCache
 from serve_app.shard.changes import reply_of
+from serve_app.shard.intake import Intake
 from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.loader import BankLoader
 from serve_app.shard.messages import (
@@ -70,6 +71,7 @@ class ShardService:
         keeper = RepoKeeper(self.shelf, CodeRepository(self._database), self._writer, vault, dispatcher)
         self._code = CodeHost(self.shelf, keeper, dispatcher)
         self._stager = Stager(self.cache, dispatcher, vault)
+        self._intake = Intake(self._stager)
         self._searcher = Searcher(self.cache, dispatcher)
         self._sweeper = Sweeper(self.cache, self._writer)
         self._archive = Archive(self._database, vault)
@@ -90,8 +92,9 @@ class ShardService:
     async def stop(self) -> None:
         self._reencoding.cancel()
         await asyncio.to_thread(self.leases.stop)
+        self._intake.turn_away()
         deadline = asyncio.get_running_loop().time() + DRAIN_TIMEOUT_S
-        while self._requests_in_hand and asyncio.get_running_loop().time() < deadline:
+        while (self._requests_in_hand or self._participant.is_busy()) and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.02)
         self._link.stop()
         self._code.stop()
@@ -144,7 +147,7 @@ class ShardService:
             case Search():
                 return await self._searcher.search(request)
             case Write():
-                async with self._stager.stage(request) as job:
+                async with self._intake.admit(request, hangup) as job:
                     return reply_of(await timed("commit", self._writer.write(job)), request.echo)
             case Prepare(banks, query):
                 return await asyncio.gather(

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
@@ -18,7 +17,7 @@ from serve_app.crypto.root_key import first_root_key
 from serve_app.crypto.vault import Vault, new_secrets
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
-from serve_app.storage.database import conninfo_of
+from serve_app.storage.database import connect, conninfo_of
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.tables import Secret
 from serve_app.storage.unlocking import hold_root_key, unlock
@@ -45,7 +44,7 @@ def open_store(settings: Settings, *, may_make_root_key: bool = False) -> Iterat
         conninfo = conninfo_of(settings)
         engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(conninfo),
+            creator=lambda: connect(conninfo),
             pool_size=POOLED_CONNECTIONS,
             pool_pre_ping=True,
             hide_parameters=True,
