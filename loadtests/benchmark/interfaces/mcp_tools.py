@@ -12,10 +12,10 @@ class McpTools:
         self._tools, self._user_id = RemoteTools(Transport(url, key, timeout_s=600, patience_s=0)), user_id
 
     def query(self, text: str, narrowing: Narrowing) -> dict:
-        return self._search(text, filters=narrowing.as_filter())
+        return self._search(text, {"user_id": self._user_id} | narrowing.as_filter())
 
     def across(self, text: str) -> dict:
-        return self._search(text, user_id="*")
+        return self._search(text, {"user_id": "*"})
 
     def page(self, narrowing: Narrowing) -> dict:
         return found_in(self._call("get_memories", page_size=PAGE_SIZE, filters=narrowing.as_filter())["results"])
@@ -40,8 +40,9 @@ class McpTools:
     def localise(self, report: str) -> None:
         self._call("find_bug_candidates", bug_description=report)
 
-    def _search(self, text: str, **more: object) -> dict:
-        return found_in(self._call("search_memories", query=text, limit=TOP_K, threshold=0, **more)["results"])
+    def _search(self, text: str, filters: dict) -> dict:
+        answer = self._tools.call("search_memories", {"query": text, "limit": TOP_K, "filters": filters}, None)
+        return found_in(json.loads(answer)["results"])
 
     def _call(self, tool: str, **arguments: object) -> dict:
         return json.loads(self._tools.call(tool, {"user_id": self._user_id} | arguments, None))
