@@ -16,7 +16,7 @@ def parse_options(description: str) -> argparse.Namespace:
     add("--sizes", type=int, nargs="+", default=[100, 10_000], help="memories in the bank (default: 100 10000)")
     add("--only", nargs="+", choices=STEPS, default=STEPS, metavar="STEP", help=", ".join(STEPS))
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="(default: all that are installed)")
-    add("--rounds", type=int, default=4, help="turns for each system, of up to 20 calls (default: 4)")
+    add("--rounds", type=int, default=3, help="turns for each system, of up to 20 calls (default: 3)")
     add("--batch", type=int, default=200, help="rows in a batch or an import (default: 200)")
     add("--questions", type=int, default=100, help="for recall (default: 100)")
     add("--clients", type=int, default=64, help="for throughput (default: 64)")

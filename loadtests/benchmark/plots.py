@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from loadtests.benchmark.results import INTERFACES, NATIVE, OUR_ENCODER, Race, Results
 
@@ -44,7 +44,7 @@ def _by_size(operations: dict[str, list[Race]], styles: dict[str, dict]) -> Figu
                 axes.plot(*zip(*points, strict=True), marker="o", markersize=4, **style)
         axes.set(title=operation, xscale="log", yscale="log", xticks=[race.size for race in races])
         axes.margins(x=0.15)
-        axes.xaxis.set(major_formatter=_PLAIN, minor_locator=LogLocator(subs=[]))
+        axes.xaxis.set(major_formatter=_PLAIN, minor_locator=NullLocator())
         _label_logarithms(axes.yaxis)
     figure.supylabel("Median milliseconds, by memories in the bank (lower is better)", fontsize=10)
     return _with_legend(figure)
@@ -81,5 +81,5 @@ def _label_logarithms(axis) -> None:
 
 def _with_legend(figure: Figure) -> Figure:
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(lines.values(), lines.keys(), loc="outside upper center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(list(lines.values()), list(lines), loc="outside upper center", ncols=4, frameon=False, fontsize=9)
     return figure

@@ -2,7 +2,7 @@
 
 from statistics import mean
 
-from loadtests.benchmark.results import Recall
+from loadtests.benchmark.results import OUR_ENCODER, Recall
 from loadtests.benchmark.rows import TOP_K, Narrowing
 from loadtests.benchmark.systems import MEM0
 from loadtests.benchmark.trial import Trial
@@ -12,12 +12,14 @@ def recall(trial: Trial, most_questions: int) -> list[Recall]:
     trial.use_warm_bank()
     labelled = trial.corpus.labelled(trial.size)[:most_questions]
     questions, recalls = [each.question for each in labelled], []
-    for contender in [trial.systems.native, *trial.systems.peers(trial.size)] if labelled else []:
+    # Mem0's searches are slow, and our encoder gives it the same model's vectors.
+    peers = [each for each in trial.systems.peers(trial.size) if each.name != MEM0 + OUR_ENCODER]
+    for contender in [trial.systems.native, *peers] if labelled else []:
         found = [contender.ask("query", question, Narrowing())["found"] for question in questions]
         evidence = _share(found, [each.evidence for each in labelled])
         agreement = None
         # The others mix keywords in, so no exact search by vector is theirs to match.
-        if contender.is_peer and not contender.name.startswith(MEM0):
+        if contender.is_peer and contender.name != MEM0:
             exact = trial.bank.nearest(contender.ask("query_vectors", questions)["vectors"])
             agreement = _share(found, list(map(set, exact)))
         recalls.append(Recall(trial.size, contender.name, len(questions), evidence, agreement))

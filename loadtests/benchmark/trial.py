@@ -35,6 +35,10 @@ class Trial:
 
     def use_bank(self, *, anew: bool = False) -> str:
         """Points the interfaces at a user who has the bank. A new one is not yet loaded."""
+        if anew and self._user_id:
+            # Two banks of a million do not fit in RAM beside the peers.
+            self.systems.use(TENANT, self._user_id)
+            self.systems.native.call("erase")
         if anew or not self._user_id:
             self._seedings += 1
             self._user_id = f"bank-{self.size}-{self._seedings}"
@@ -64,7 +68,8 @@ class Trial:
         """Whatever a turn stores is removed after it, so that the bank keeps its size."""
 
         def tidy(contender: Contender, answers: list[dict]) -> None:
-            if ids := [each for answer in answers for each in answer.get("ids", [])]:
-                self.owner(contender).call("remove", ids)
+            if ids := {each for answer in answers for each in answer.get("ids", [])}:
+                self.owner(contender).call("remove", list(ids))
 
+        self._questions.clear()
         return take_turns(contenders, self.rounds, call, tidy)
