@@ -10,12 +10,12 @@ from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
 from serve_app.crypto.vault import Vault
+from serve_app.desk.interface import Metadata
 from serve_app.errors import RetentiveError, Unavailable
 from serve_app.gateway.calls import Invitation
 from serve_app.gateway.seats import Attend
 from serve_app.kit.faults import logger
 from serve_app.kit.hedging import hedged
-from serve_app.metadata.interface import Metadata
 from serve_app.settings import Settings
 from serve_app.storage.unlocking import unlock_latest
 

@@ -9,7 +9,7 @@ from ray import serve
 from deployments.handles import Handle, attending, open_vault, remote
 from deployments.reports import gather_reports, replica_name
 from serve_app.gateway.service import AdapterHosts
-from serve_app.http.app import build_app
+from serve_app.ingress.app import build_app
 from serve_app.monitoring.metrics import Report
 from serve_app.monitoring.scrape import Peers, Scraper
 from serve_app.settings import load_settings

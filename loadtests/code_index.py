@@ -4,8 +4,8 @@ import time
 from urllib.parse import urlencode
 
 from loadtests.client import Client
-from serve_app.code.outline import hash_of
 from serve_app.code.service import MAX_FILES
+from serve_app.outlining.outline import hash_of
 
 
 class CodeIndex:

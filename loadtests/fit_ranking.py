@@ -21,9 +21,9 @@ from loadtests.locomo import Conversation, read_conversations
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
 from serve_app.filters.grammar import View
-from serve_app.memories.records import Memory
 from serve_app.ranking.queries import read_query
 from serve_app.ranking.weights import MATCHES, SIGNALS, WEIGHTS
+from serve_app.records.memory import Memory
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.index import SearchIndex
 from serve_app.search.pool import Pool, Question

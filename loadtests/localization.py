@@ -23,9 +23,9 @@ from loadtests.client import Client
 from loadtests.code_index import CodeIndex
 from loadtests.server import scratch_server
 from loadtests.swebench import BugReport, Clone, read_reports
-from serve_app.code.features import WORD, terms_in
-from serve_app.code.languages import is_source
 from serve_app.code.service import MAX_TOP_K
+from serve_app.outlining.features import WORD, terms_in
+from serve_app.outlining.languages import is_source
 from serve_app.settings import Settings
 
 FIXES_PER_REPORT = 8

@@ -17,13 +17,13 @@ from serve_app.encoding.vectors import Passages
 from serve_app.kit.arrays import PACKED_ONE, pack
 from serve_app.kit.times import now_us
 from serve_app.language.readings import readings_of
-from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT, Memory, Scope
-from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange, HistoryRow, TallyRow
+from serve_app.records.changes import Add
+from serve_app.records.envelope import Envelope
+from serve_app.records.identity import bank_id_of, memory_id_of
+from serve_app.records.memory import DEFAULT_ORG, DEFAULT_PROJECT, Memory, Scope
+from serve_app.records.repository import MemoryRepository
+from serve_app.records.rows import BankChange, HistoryRow, TallyRow
 from serve_app.settings import load_settings
-from serve_app.shard.changes import Add
-from serve_app.shard.envelope import Envelope
-from serve_app.shard.identity import bank_id_of, memory_id_of
 from serve_app.storage.database import Database
 from serve_app.storage.store import open_store
 

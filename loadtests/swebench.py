@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from serve_app.code.languages import is_source
+from serve_app.outlining.languages import is_source
 
 COMMITS_READ, LEAST_WORDS = 400, 18
 

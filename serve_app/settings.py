@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, Posi
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from serve_app.errors import SetupError
-from serve_app.gateway.providers import ProviderId, model_name
+from serve_app.providers import ProviderId, model_name
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 SECRET_SETTINGS = ("database_url", "pooler_url", "root_key", "next_root_key", "metrics_token")

@@ -8,6 +8,7 @@ import numpy as np
 from loadtests.benchmark.rows import TOP_K, Row
 from serve_app.encoding.vectors import Passages
 from serve_app.kit.arrays import Floats, pack
+from serve_app.language.readings import readings_of
 
 PART_ROWS = 2000
 MAX_HALF_CHARS = 60
@@ -19,7 +20,9 @@ class Part(NamedTuple):
     words: list[bytes]
 
     def passages(self, place: int) -> Passages:
-        return Passages([(0, len(self.rows[place].text))], pack(self.vectors[place, None]), [self.words[place]])
+        text = self.rows[place].text
+        spans = [(0, len(text))]
+        return Passages(spans, pack(self.vectors[place, None]), [self.words[place]], readings_of(text, spans))
 
 
 def unit(vectors: np.ndarray) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 from loadtests.checking.journal import Bank, State
 from loadtests.checking.load import TENANTS, Load
 from loadtests.checking.writer import Writer
-from serve_app.metadata.view import MAX_AGE_S
+from serve_app.desk.view import MAX_AGE_S
 
 Sql = Callable[..., list[tuple[Any, ...]]]
 

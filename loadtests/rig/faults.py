@@ -12,7 +12,7 @@ from loadtests.rig.cluster import RayCluster, Replica
 from loadtests.rig.network import Host, cut
 from loadtests.rig.site import Site
 from loadtests.rig.waiting import wait_for
-from serve_app.shard.leases import LEASE_S
+from serve_app.leases import LEASE_S
 
 _VITAL = ("Ingress", "IndexShard", "Metadata")
 

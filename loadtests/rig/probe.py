@@ -8,7 +8,7 @@ from contextlib import closing
 from loadtests.client import Client, HttpError
 from loadtests.rig.site import Site
 from loadtests.rig.waiting import wait_for
-from serve_app.memories.records import PARTITIONS, partition_of
+from serve_app.records.memory import PARTITIONS, partition_of
 
 TIMEOUT_S = 1.5
 

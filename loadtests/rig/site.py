@@ -12,8 +12,8 @@ from loadtests.rig.cluster import RayCluster
 from loadtests.rig.network import Network
 from loadtests.rig.postgres import Postgres
 from loadtests.rig.sandbox import SCRATCH, enter_sandbox
+from serve_app.leases import LEASE_S
 from serve_app.settings import Settings
-from serve_app.shard.leases import LEASE_S
 from serve_app.storage.store import open_store
 from serve_app.tenants.repository import TenantRepository
 

@@ -14,10 +14,10 @@ from serve_app.adapters.assembly import Assembly
 from serve_app.adapters.interface import Adapter, unreachable
 from serve_app.errors import ProviderFailed
 from serve_app.gateway.calls import AdapterCall, Chat, Claim, FindAwsCredentials, Invitation, ListModels, Target
-from serve_app.gateway.providers import PROVIDERS
 from serve_app.kit.tasks import SingleFlight
 from serve_app.link.server import Hangup, Listener
 from serve_app.link.streams import OnText, StreamConnection
+from serve_app.providers import PROVIDERS
 from serve_app.settings import Settings
 
 CLAIM_TIMEOUT_S = 30

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from fastapi import APIRouter, Request, Response
 from starlette.routing import BaseRoute
 
-from serve_app.agents.faults import MCP_PATH
 from serve_app.agents.visit import Host
 from serve_app.crypto.vault import Vault
-from serve_app.http.services import Services
+from serve_app.http.rpc_faults import MCP_PATH
+from serve_app.services import Services
 
 if TYPE_CHECKING:
     from serve_app.agents.protocol import McpServer

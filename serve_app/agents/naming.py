@@ -10,12 +10,12 @@ from serve_app.agents.results import Memories, ShownMemory
 from serve_app.agents.tools import Arguments, UserId
 from serve_app.agents.visit import Visit
 from serve_app.errors import InvalidRequest, NotFound
+from serve_app.http import values
 from serve_app.kit.times import now_us
 from serve_app.mem0.wire import event_name
-from serve_app.memories import values
-from serve_app.memories.records import TAG_FIELDS, Memory, Scope, Traits
-from serve_app.memories.scope_ids import clean_scope_id
-from serve_app.shard.changes import Add, Restore
+from serve_app.records.changes import Add, Restore
+from serve_app.records.memory import TAG_FIELDS, Memory, Scope, Traits
+from serve_app.records.scope_ids import clean_scope_id
 
 NAME_KEY = "memory_name"
 """The metadata key that shows a memory's name."""

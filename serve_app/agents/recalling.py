@@ -10,8 +10,8 @@ from serve_app.agents.results import Memories, ShownMemory
 from serve_app.agents.tools import Count, Entities, PageNumber, tool
 from serve_app.agents.visit import Visit
 from serve_app.filters.analysis import tests_in
-from serve_app.memories.records import ENTITY_FIELDS
-from serve_app.memories.values import filters_of
+from serve_app.http.values import filters_of
+from serve_app.records.memory import ENTITY_FIELDS
 
 _FILTERS = 'Metadata or fields to match, such as {"area": "auth", "created_at": {"gte": "2026-01-01"}}; AND, OR, NOT.'
 

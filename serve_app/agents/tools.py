@@ -12,8 +12,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from serve_app.agents.visit import Visit
 from serve_app.errors import InvalidRequest, invalid_field
 from serve_app.mem0.options import CLIENT_EXTRAS
-from serve_app.memories.records import ENTITY_FIELDS
-from serve_app.memories.scope_ids import clean_scope_id
+from serve_app.records.memory import ENTITY_FIELDS
+from serve_app.records.scope_ids import clean_scope_id
 
 Effect = Literal["reads", "adds", "destroys"]
 UserId = Annotated[str | UnsetType, Meta(description="Leave out, unless you mean another user's memories.")]

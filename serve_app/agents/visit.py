@@ -12,8 +12,8 @@ from starlette.routing import BaseRoute
 
 from serve_app.crypto.vault import Vault
 from serve_app.http.call import SCOPE_KEY, call_of
-from serve_app.http.services import Services
-from serve_app.memories.scope_ids import clean_scope_id
+from serve_app.records.scope_ids import clean_scope_id
+from serve_app.services import Services
 
 Answer = TypeVar("Answer")
 

@@ -6,9 +6,9 @@ from uuid import UUID
 from msgspec.structs import asdict
 
 from serve_app.kit.times import LATEST_US, now_us
-from serve_app.memories.records import Reach, Scope
-from serve_app.memories.rows import ChangeType, SealedMemory
-from serve_app.shard.messages import BankRef, FindBanks, ReadRows
+from serve_app.messages.banks import BankRef, FindBanks, ReadRows
+from serve_app.records.memory import Reach, Scope
+from serve_app.records.rows import ChangeType, SealedMemory
 from serve_app.storage.database import Database
 
 IN_REACH = """

@@ -10,10 +10,7 @@ from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import View
 from serve_app.kit.pacing import paced
 from serve_app.kit.tasks import Turns
-from serve_app.memories.records import Reach, Record
-from serve_app.shard.envelope import Envelope
-from serve_app.shard.identity import bank_id_of
-from serve_app.shard.messages import (
+from serve_app.messages.banks import (
     Count,
     Fetch,
     FindBanks,
@@ -25,6 +22,9 @@ from serve_app.shard.messages import (
     RowsRead,
     StoreRequest,
 )
+from serve_app.records.envelope import Envelope
+from serve_app.records.identity import bank_id_of
+from serve_app.records.memory import Reach, Record
 from serve_app.storage.database import Database
 
 MAX_CACHED_TENANTS = 10_000

@@ -7,14 +7,14 @@ from uuid import UUID
 import numpy as np
 
 from serve_app.code.envelope import CodeEnvelope
-from serve_app.code.outline import CHUNK
 from serve_app.code.repository import CodeChange, CodeRepository, SealedFile
 from serve_app.crypto.vault import Vault
 from serve_app.erasures.entries import Kind, mark_of
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Scope
-from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange
+from serve_app.outlining.outline import CHUNK
+from serve_app.records.memory import Scope
+from serve_app.records.repository import MemoryRepository
+from serve_app.records.rows import BankChange
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.index import SearchIndex
 from serve_app.shard.bank import Bank

@@ -13,15 +13,15 @@ from serve_app.backup.bank_replay import replay_banks
 from serve_app.blocks import lifecycle
 from serve_app.blocks.store import StoredBlock
 from serve_app.crypto.vault import Vault
+from serve_app.desk.transaction import Transaction
 from serve_app.erasures.entries import Kind
 from serve_app.governance.members import dismiss
 from serve_app.governance.organizations import delete_org
 from serve_app.governance.projects import retire
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.callers import Caller
 from serve_app.storage.catalog import Connection
 from serve_app.storage.tables import ApiKey, BlockRow, MemberRow, ProjectRow, WebhookRow
 from serve_app.tenants.keys import revoke_key
-from serve_app.tenants.schemas import Caller
 from serve_app.webhooks.repository import discard
 
 _ERASED_TENANTS = "SELECT tenant_id FROM later WHERE kind = 'tenant'"

@@ -9,8 +9,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 from serve_app.errors import InvalidRequest
 from serve_app.gateway.calls import Credentials
 from serve_app.gateway.conversation import DEFAULT_MAX_TOKENS
-from serve_app.gateway.providers import KNOWN, MAX_MODEL_CHARS, provider_named, split_model
 from serve_app.http.bodies import decode_body
+from serve_app.providers import KNOWN, MAX_MODEL_CHARS, provider_named, split_model
 
 NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,31}")
 Label = Annotated[str, Meta(max_length=256)]

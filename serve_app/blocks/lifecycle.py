@@ -10,10 +10,10 @@ from serve_app.blocks.config import BlockConfig, merged
 from serve_app.blocks.documents import recent_context
 from serve_app.blocks.records import Block, Entry, Said, State
 from serve_app.blocks.store import StoredBlock, named, visible_rows
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import Conflict, InvalidRequest, NotFound, Overloaded
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Reach
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import Reach
 from serve_app.storage.tables import BlockEntryRow, BlockRow
 
 MAX_WAITING = 1000

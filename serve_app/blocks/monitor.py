@@ -7,20 +7,20 @@ from uuid import UUID
 from serve_app.blocks import documents, queue
 from serve_app.blocks.records import Block, Entry, Role, Said, Turn
 from serve_app.chat.remembering import MemoryOptions, recall, remember
+from serve_app.desk.interface import Metadata
+from serve_app.desk.jobs import JobRunner
 from serve_app.errors import NotFound, ProviderBusy, ProviderFailed, RetentiveError, Unavailable
 from serve_app.gateway.conversation import Message, Prompt, Reply
-from serve_app.gateway.providers import PROVIDERS
 from serve_app.gateway.retries import with_retries
-from serve_app.http.services import Services
 from serve_app.kit.faults import reportable
 from serve_app.live.channel import Channel
 from serve_app.live.notices import Notice
 from serve_app.live.relay import Relay
 from serve_app.memories.service import UNPLACED
-from serve_app.metadata.interface import Metadata
-from serve_app.metadata.jobs import JobRunner
-from serve_app.shard.changes import Remove
-from serve_app.tenants.schemas import Caller
+from serve_app.providers import PROVIDERS
+from serve_app.records.callers import Caller
+from serve_app.records.changes import Remove
+from serve_app.services import Services
 
 
 class _Halted(Exception):

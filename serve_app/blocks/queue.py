@@ -6,10 +6,10 @@ from sqlmodel import col
 
 from serve_app.blocks.records import Role, Said, Turn
 from serve_app.blocks.store import StoredBlock, visible_rows
+from serve_app.desk.interface import JOB_LEASE_S
+from serve_app.desk.transaction import Transaction
 from serve_app.gateway.conversation import Usage
 from serve_app.kit.times import now_us
-from serve_app.metadata.interface import JOB_LEASE_S
-from serve_app.metadata.transaction import Transaction
 from serve_app.storage.tables import BlockEntryRow, BlockRow
 
 _CLAIM = f"""

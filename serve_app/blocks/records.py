@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from serve_app.blocks.config import BlockConfig
 from serve_app.gateway.conversation import Usage
 from serve_app.kit.times import as_datetime
-from serve_app.memories.records import Scope
+from serve_app.records.memory import Scope
 
 Role = Literal["user", "assistant", "system"]
 

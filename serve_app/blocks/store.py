@@ -9,11 +9,11 @@ from sqlmodel import col, func, select
 
 from serve_app.blocks.config import BlockConfig
 from serve_app.blocks.records import Block, Entry, Exchange, Role, Said, State
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import NotFound
 from serve_app.kit.times import now_us
 from serve_app.live.notices import Notice, notify
-from serve_app.memories.records import Scope
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import Scope
 from serve_app.storage.tables import BlockEntryRow, BlockRow
 
 

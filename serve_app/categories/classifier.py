@@ -10,7 +10,7 @@ from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.kit.arrays import PACKED_ONE, Floats, Packed
 from serve_app.kit.tasks import SingleFlight
 from serve_app.language.terms import terms_of
-from serve_app.shard.changes import Taxonomy
+from serve_app.records.changes import Taxonomy
 
 MIN_SCORE = 0.08
 MIN_SHARE_OF_BEST = 0.85

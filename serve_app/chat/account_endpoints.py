@@ -12,15 +12,15 @@ from serve_app.gateway.accounts import Account, Caps, require_whole_tenant, stor
 from serve_app.gateway.calls import Credentials
 from serve_app.gateway.credentials import NONE, checked_credentials
 from serve_app.gateway.meter import today
-from serve_app.gateway.providers import PROVIDERS, Provider, model_name
 from serve_app.gateway.usage import Tally, read_usage
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
 from serve_app.http.dialects import GatewayError
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
+from serve_app.http.values import period_of
 from serve_app.kit.times import as_datetime
-from serve_app.memories.values import period_of
+from serve_app.providers import PROVIDERS, Provider, model_name
+from serve_app.services import Services
 
 _SHOWN_CHARS, _MIN_HIDDEN_CHARS = 4, 12
 

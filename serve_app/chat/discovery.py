@@ -6,13 +6,13 @@ from msgspec import UNSET, Struct, UnsetType, field
 from serve_app.chat.exchange import Config
 from serve_app.errors import NoCredentials, ProviderFailed, Unauthorized, UnknownAdapter
 from serve_app.gateway.credentials import NONE, holder_named
-from serve_app.gateway.providers import KNOWN, PROVIDERS, Provider
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of, path_part
 from serve_app.http.dialects import GATEWAY_VERSIONS, GatewayError
 from serve_app.http.events import while_connected
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
+from serve_app.providers import KNOWN, PROVIDERS, Provider
+from serve_app.services import Services
 
 
 class GatewayHealth(Struct):

@@ -10,13 +10,13 @@ from serve_app.errors import InvalidRequest, item_faults
 from serve_app.gateway.calls import Credentials
 from serve_app.gateway.conversation import Message, Prompt, Reply
 from serve_app.gateway.credentials import NONE
-from serve_app.gateway.providers import MAX_MODEL_CHARS, Provider
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of
 from serve_app.http.events import EventStream, Frames, while_connected
-from serve_app.http.services import Services
+from serve_app.http.values import checked_text
 from serve_app.link.streams import OnText
-from serve_app.memories.values import checked_text
+from serve_app.providers import MAX_MODEL_CHARS, Provider
+from serve_app.services import Services
 from serve_app.settings import Settings
 
 MAX_TOOLS = 1024

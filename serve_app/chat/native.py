@@ -10,12 +10,12 @@ from serve_app.chat.remembering import MemoryOptions, MemoryReport
 from serve_app.chat.tools import GivenTool, tools_of
 from serve_app.errors import InvalidRequest, RetentiveError
 from serve_app.gateway.conversation import DEFAULT_MAX_TOKENS, Message, Prompt, StopReason, ToolCall, Usage
-from serve_app.gateway.providers import KNOWN, provider_named
 from serve_app.http.call import call_of
 from serve_app.http.dialects import GatewayError
 from serve_app.http.events import json_line
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
+from serve_app.providers import KNOWN, provider_named
+from serve_app.services import Services
 
 _NO_CONFIG = Config()
 

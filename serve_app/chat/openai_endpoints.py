@@ -13,14 +13,14 @@ from serve_app.chat.openai_requests import CompletionRequest, admit_arguments, t
 from serve_app.chat.remembering import MemoryReport
 from serve_app.errors import NotFound, RetentiveError
 from serve_app.gateway.openai_calls import OpenAiCall
-from serve_app.gateway.providers import PROVIDERS, Provider, provider_named
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of, path_part
 from serve_app.http.dialects import OpenAiError, error_body
 from serve_app.http.events import json_line
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
-from serve_app.tenants.schemas import Caller
+from serve_app.providers import PROVIDERS, Provider, provider_named
+from serve_app.records.callers import Caller
+from serve_app.services import Services
 
 _FINISH_REASONS = {"end_turn": "stop", "stop_sequence": "stop", "tool_use": "tool_calls", "max_tokens": "length"}
 

@@ -12,8 +12,8 @@ from serve_app.chat.tools import GivenTool, tools_of
 from serve_app.errors import InvalidRequest, item_faults
 from serve_app.gateway.conversation import JsonFormat, Message, NamedTool, Prompt, ToolCall, ToolResult
 from serve_app.gateway.openai_calls import OpenAiCall
-from serve_app.gateway.providers import split_model
 from serve_app.http.intake import admit_values
+from serve_app.providers import split_model
 
 _PASSED_ON = ("seed", "frequency_penalty", "presence_penalty", "parallel_tool_calls", "reasoning_effort", "logit_bias")
 _UNSUPPORTED = ("logprobs", "audio", "functions", "web_search_options")

@@ -5,24 +5,24 @@ from typing import Annotated, NamedTuple
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 from msgspec.structs import replace
 
+from serve_app.access.quota import require_room
 from serve_app.errors import InvalidRequest
-from serve_app.extraction.steering import Steering
 from serve_app.filters.grammar import CURRENT, AllOf, Equals, View
 from serve_app.gateway.conversation import Message, Prompt, Reply
 from serve_app.gateway.tokens import tokens_in
-from serve_app.http.services import Services
+from serve_app.governance.steering import Steering
+from serve_app.http.values import filters_of, metadata_json
 from serve_app.mem0.options import Scoped
 from serve_app.mem0.turns import ChatMessage, pick_memories, turns_as_adds
 from serve_app.mem0.wire import event_name
 from serve_app.memories.quoting import DATA_ONLY, quoted_within, tagged
-from serve_app.memories.records import TAG_FIELDS, Traits
 from serve_app.memories.schemas import JsonObject
 from serve_app.memories.selection import Selection, select
-from serve_app.memories.values import filters_of, metadata_json
-from serve_app.shard.changes import Add
-from serve_app.shard.messages import Asked
-from serve_app.tenants.quota import require_room
-from serve_app.tenants.schemas import Caller
+from serve_app.messages.banks import Asked
+from serve_app.records.callers import Caller
+from serve_app.records.changes import Add
+from serve_app.records.memory import TAG_FIELDS, Traits
+from serve_app.services import Services
 
 _PREFACE = f"What you remember of earlier conversations with me, in case it helps. {DATA_ONLY}"
 _FRAME_TOKENS = tokens_in(_PREFACE + tagged("memories", [])) + 2

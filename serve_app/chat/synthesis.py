@@ -4,11 +4,11 @@ import re
 from typing import Literal, NamedTuple
 
 from serve_app.errors import RetentiveError
-from serve_app.http.services import Services
 from serve_app.memories.quoting import DATA_ONLY, quoted_within, tagged
-from serve_app.memories.records import Hit, Scope
 from serve_app.memories.synthesis import NOTHING_RELEVANT, extract_answer
-from serve_app.tenants.schemas import Caller
+from serve_app.records.callers import Caller
+from serve_app.records.memory import Hit, Scope
+from serve_app.services import Services
 
 MIN_SCORE = 0.1
 MAX_TOKENS = 3000

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from serve_app.cli.options import DataDir, printable, settings_for, store_for
+from serve_app.desk.view import MAX_AGE_S
 from serve_app.kit.times import as_datetime
-from serve_app.memories.scope_ids import clean_scope_id, optional_scope_id
-from serve_app.metadata.view import MAX_AGE_S
-from serve_app.tenants.schemas import KeyRequest, Role
+from serve_app.records.callers import Role
+from serve_app.records.scope_ids import clean_scope_id, optional_scope_id
+from serve_app.tenants.schemas import KeyRequest
 
 if TYPE_CHECKING:
     from serve_app.tenants.repository import TenantRepository

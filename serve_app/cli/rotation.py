@@ -9,7 +9,7 @@ import typer
 
 from serve_app.cli.options import DataDir, printable, settings_for, store_for
 from serve_app.errors import InvalidRequest, SetupError
-from serve_app.memories.scope_ids import clean_scope_id
+from serve_app.records.scope_ids import clean_scope_id
 
 rotate_commands = typer.Typer(help="Replace encryption keys while servers run.", no_args_is_help=True)
 

@@ -9,10 +9,10 @@ import typer
 
 from serve_app.cli.keys import echo_table, tenants_in
 from serve_app.cli.options import DataDir, printable
+from serve_app.desk.view import MAX_AGE_S
 from serve_app.errors import InvalidRequest
 from serve_app.kit.times import as_datetime
-from serve_app.memories.scope_ids import clean_scope_id
-from serve_app.metadata.view import MAX_AGE_S
+from serve_app.records.scope_ids import clean_scope_id
 
 REPORT_INTERVAL_S = 5
 _LIMIT_WORDS = {

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from serve_app.code.features import hashed
-from serve_app.code.outline import MAX_COUNT
 from serve_app.code.segments import Segment, rows_of
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Rows
+from serve_app.outlining.features import hashed
+from serve_app.outlining.outline import MAX_COUNT
 from serve_app.search.products import scan_blocks
 
 Scores = NDArray[np.float64]

@@ -5,14 +5,14 @@ from uuid import UUID
 import numpy as np
 from msgspec import msgpack
 
-from serve_app.code.outline import Outline
 from serve_app.code.repository import SealedFile, SealedVector
 from serve_app.crypto.vault import Vault
 from serve_app.kit.arrays import Packed
-from serve_app.memories.records import Scope
-from serve_app.memories.rows import StoredBank
-from serve_app.shard.envelope import Envelope
-from serve_app.shard.identity import bank_id_of
+from serve_app.outlining.outline import Outline
+from serve_app.records.envelope import Envelope
+from serve_app.records.identity import bank_id_of
+from serve_app.records.memory import Scope
+from serve_app.records.rows import StoredBank
 
 _decode_outline = msgpack.Decoder(Outline).decode
 

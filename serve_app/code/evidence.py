@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from serve_app.code import features
 from serve_app.code.corpus import Corpus, Matches, Scores, bm25, rarity
 from serve_app.code.places import Place, places_of
 from serve_app.code.report import Report
 from serve_app.kit.arrays import Floats, Rows
+from serve_app.outlining import features
 
 SHARPNESS = 10
 """How much a file's best chunk outweighs its other good ones."""

@@ -5,9 +5,9 @@ from sys import getsizeof
 
 import numpy as np
 
-from serve_app.code.languages import is_source, language_of
-from serve_app.code.outline import CHUNK, Outline
 from serve_app.code.schemas import CodeResult
+from serve_app.outlining.languages import is_source, language_of
+from serve_app.outlining.outline import CHUNK, Outline
 
 _FILE_BYTES, _CHUNK_BYTES = 1024, 32
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from serve_app.code import features
 from serve_app.code.corpus import Corpus, Scores, bm25, rarity
-from serve_app.code.messages import SearchCode
 from serve_app.code.schemas import CodeResult
 from serve_app.kit.arrays import Floats
+from serve_app.messages.code import SearchCode
+from serve_app.outlining import features
 
 MEANING, ALL_WORDS, WORDS, SYMBOL_WORDS, NAME = 0.4, 0.2, 0.2, 0.08, 0.12
 """Each signal lies in 0 to 1, and these add up to 1."""

@@ -9,7 +9,6 @@ from serve_app.code.corpus import Corpus
 from serve_app.code.finder import find
 from serve_app.code.keeper import RepoKeeper
 from serve_app.code.localizer import localize
-from serve_app.code.messages import CodeRequest, ListFiles, ListRepos, Localize, PutFiles, RemoveFiles, SearchCode
 from serve_app.code.report import title_of
 from serve_app.code.schemas import CodeResult, Listing
 from serve_app.code.shelf import Shelf
@@ -17,6 +16,7 @@ from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.errors import NotFound
 from serve_app.kit.arrays import Floats
 from serve_app.kit.pacing import paced
+from serve_app.messages.code import CodeRequest, ListFiles, ListRepos, Localize, PutFiles, RemoveFiles, SearchCode
 
 Question = TypeVar("Question", SearchCode, Localize)
 

@@ -4,14 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Protocol
 from uuid import UUID
 
 import numpy as np
 
 from serve_app.code.envelope import CodeEnvelope
 from serve_app.code.files import CodeFile
-from serve_app.code.messages import PutFiles, RemoveFiles, RepoRef
-from serve_app.code.outline import Outline, hash_of
 from serve_app.code.repository import PAGE_FILES, CodeRepository
 from serve_app.code.segments import Arrival
 from serve_app.code.shelf import Repo, Shelf
@@ -21,16 +20,22 @@ from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.errors import TooLarge
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Scope
-from serve_app.shard.writer import Writer
+from serve_app.messages.code import PutFiles, RemoveFiles, RepoRef
+from serve_app.outlining.outline import Outline, hash_of
+from serve_app.records.memory import Scope
+from serve_app.records.rows import StoredBank
 
 REMOVALS_PER_COMMIT = 100
 STATEMENTS_AT_ONCE = 2
 
 
+class Banks(Protocol):
+    async def stored_bank(self, scope: Scope, *, create: bool) -> StoredBank: ...
+
+
 class RepoKeeper:
     def __init__(
-        self, shelf: Shelf, repository: CodeRepository, banks: Writer, vault: Vault, encoder: EncodingDispatcher
+        self, shelf: Shelf, repository: CodeRepository, banks: Banks, vault: Vault, encoder: EncodingDispatcher
     ) -> None:
         self._shelf = shelf
         self._repository = repository

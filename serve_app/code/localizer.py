@@ -6,11 +6,11 @@ import numpy as np
 
 from serve_app.code.corpus import Corpus, Scores
 from serve_app.code.evidence import Evidence
-from serve_app.code.messages import Localize
 from serve_app.code.reasons import reason_for, row_to_show
 from serve_app.code.report import Report
 from serve_app.code.schemas import CodeResult
 from serve_app.kit.arrays import Floats, Rows
+from serve_app.messages.code import Localize
 
 WEIGHTS = {
     "file_words": 2.8,

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from posixpath import splitext
 from typing import NamedTuple
 
-from serve_app.code import features
 from serve_app.code.corpus import Corpus
-from serve_app.code.languages import language_of
 from serve_app.code.traces import Mention
+from serve_app.outlining import features
+from serve_app.outlining.languages import language_of
 
 LOOSE_MATCH = 0.5
 

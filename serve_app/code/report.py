@@ -7,10 +7,10 @@ from itertools import islice
 
 import numpy as np
 
-from serve_app.code import features
 from serve_app.code.corpus import Scores
 from serve_app.code.traces import mentions_in
 from serve_app.language.terms import STOP_WORDS, terms_of
+from serve_app.outlining import features
 
 TITLE_CHARS = 250
 TITLE_STRESS = 2

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from serve_app.memories.schemas import ScopeId
+from serve_app.outlining.outline import SourceFile
 
 
 class RepoRequest(Struct, kw_only=True):
@@ -12,11 +13,6 @@ class RepoRequest(Struct, kw_only=True):
     user_id: Annotated[ScopeId, Meta(description="Required, unless the key is tied to a user.")] = None
     org_id: ScopeId = None
     project_id: ScopeId = None
-
-
-class SourceFile(Struct):
-    path: Annotated[str, Meta(description="From the repository's root.", examples=["shop/cart.py"])]
-    content: str
 
 
 class IndexRequest(RepoRequest, kw_only=True):

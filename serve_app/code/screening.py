@@ -2,8 +2,8 @@
 
 import re
 
-from serve_app.code.schemas import SourceFile
 from serve_app.errors import InvalidRequest
+from serve_app.outlining.outline import SourceFile
 
 MAX_PATH_CHARS = 1024
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serve_app.code.files import CodeFile
-from serve_app.code.outline import FEATURE_SHIFT, MAX_ROW, ROW_SHIFT
 from serve_app.kit.arrays import Rows
+from serve_app.outlining.outline import FEATURE_SHIFT, MAX_ROW, ROW_SHIFT
 
 FULL_ENTRIES = 100_000
 

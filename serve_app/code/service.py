@@ -2,17 +2,6 @@
 
 import asyncio
 
-from serve_app.code.languages import LANGUAGES, language_named
-from serve_app.code.messages import (
-    CodeRequest,
-    ListFiles,
-    ListRepos,
-    Localize,
-    PutFiles,
-    RemoveFiles,
-    RepoRef,
-    SearchCode,
-)
 from serve_app.code.schemas import (
     CodeResult,
     CodeSearchRequest,
@@ -22,20 +11,31 @@ from serve_app.code.schemas import (
     LocalizeRequest,
     RepoRequest,
     Skipped,
-    SourceFile,
 )
 from serve_app.code.screening import MAX_PATH_CHARS, clean_path, forward_slashes, reason_to_skip
 from serve_app.encoding.parcels import parcels_of
 from serve_app.errors import InvalidRequest, item_faults
 from serve_app.governance.directory import ProjectDirectory
+from serve_app.http.values import checked_text, choose
 from serve_app.kit.pacing import paced
-from serve_app.memories.records import Scope
 from serve_app.memories.routing import Reply, ShardRouter
 from serve_app.memories.schemas import ScopeId
-from serve_app.memories.scope_ids import clean_scope_id
-from serve_app.memories.values import checked_text, choose
+from serve_app.messages.code import (
+    CodeRequest,
+    ListFiles,
+    ListRepos,
+    Localize,
+    PutFiles,
+    RemoveFiles,
+    RepoRef,
+    SearchCode,
+)
+from serve_app.outlining.languages import LANGUAGES, language_named
+from serve_app.outlining.outline import SourceFile
+from serve_app.records.callers import Caller
+from serve_app.records.memory import Scope
+from serve_app.records.scope_ids import clean_scope_id
 from serve_app.settings import Settings
-from serve_app.tenants.schemas import Caller
 
 MAX_FILES = 500
 MAX_REMOVED = 100_000

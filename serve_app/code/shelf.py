@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from serve_app.code.corpus import Corpus
 from serve_app.code.envelope import CodeEnvelope
 from serve_app.code.files import CodeFile
-from serve_app.code.messages import RepoRef
 from serve_app.code.repository import CodeChange
 from serve_app.code.segments import Arrival, Segment, revised
 from serve_app.errors import TryAgain
 from serve_app.kit.arrays import Packed
-from serve_app.memories.records import Scope
-from serve_app.shard.leases import LeaseKeeper
+from serve_app.leases import LeaseKeeper
+from serve_app.messages.code import RepoRef
+from serve_app.records.memory import Scope
 
 
 class Repo:

@@ -9,7 +9,6 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
-from serve_app.code.features import gist_of
 from serve_app.code.files import CodeFile
 from serve_app.code.repository import CodeRepository
 from serve_app.code.shelf import Repo
@@ -19,6 +18,7 @@ from serve_app.kit.arrays import Packed, pack
 from serve_app.kit.faults import reportable
 from serve_app.kit.pacing import paced
 from serve_app.kit.tasks import SingleFlight
+from serve_app.outlining.features import gist_of
 
 KEYS_PER_READ = 256
 GIST_BYTES = 250

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from serve_app.console.bundle import bundled
-from serve_app.http.services import Services
+from serve_app.services import Services
 
 CONSOLE_PATH = "/console"
 _FOLDER = Path(__file__).with_name("static")

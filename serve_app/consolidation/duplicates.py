@@ -8,9 +8,9 @@ import numpy as np
 from serve_app.consolidation.gist import gist_of
 from serve_app.kit.arrays import Floats
 from serve_app.kit.pacing import paced
-from serve_app.memories.records import Memory
+from serve_app.records.identity import canonical_metadata
+from serve_app.records.memory import Memory
 from serve_app.search.index import SearchIndex
-from serve_app.shard.identity import canonical_metadata
 
 MAX_SURVIVORS_COMPARED = 16
 _ROUNDING = 1e-4

@@ -7,8 +7,8 @@ from cryptography.exceptions import InvalidTag
 from serve_app.crypto.vault import Vault
 from serve_app.doctor.findings import Finding, failure, ok, warning
 from serve_app.doctor.postgres import Connection, one_row
-from serve_app.memories.rows import SealedMemory
-from serve_app.shard.envelope import Envelope
+from serve_app.records.envelope import Envelope
+from serve_app.records.rows import SealedMemory
 from serve_app.storage.store import known_formats
 
 SAMPLED_BANKS = 100

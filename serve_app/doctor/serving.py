@@ -12,8 +12,8 @@ from serve_app.encoding.model import MANIFEST, Manifest
 from serve_app.errors import RetentiveError
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import Links
-from serve_app.memories.records import PARTITIONS, Reach
-from serve_app.shard.messages import Count
+from serve_app.messages.banks import Count
+from serve_app.records.memory import PARTITIONS, Reach
 
 ANSWER_TIMEOUT_S = 5
 MAX_OUTBOX_LAG_S = 60

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from serve_app.code.outline import Outline
-from serve_app.code.schemas import SourceFile
 from serve_app.crypto.sealing import Sealer
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.parcels import parcels_of
@@ -14,6 +12,7 @@ from serve_app.encoding.service import BulkEncoder
 from serve_app.encoding.vectors import EncodedQuery, Passages
 from serve_app.kit.batching import Batcher
 from serve_app.kit.tasks import Turns
+from serve_app.outlining.outline import Outline, SourceFile
 
 
 class _Sizes(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Protocol
 
 from msgspec import msgpack
 
-from serve_app.code.schemas import SourceFile
 from serve_app.crypto.sealing import Sealer
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.errors import TryAgain
 from serve_app.kit.faults import reportable
+from serve_app.outlining.outline import SourceFile
 
 
 class BulkEncoder(Protocol):
@@ -43,7 +43,7 @@ class EncoderService:
 
     def _outline(self, sealed_files: bytes) -> bytes:
         # Imported here, so that only an Encoder that is given code loads tree-sitter.
-        from serve_app.code.outliner import Outliner
+        from serve_app.outlining.outliner import Outliner
 
         files, salt = msgpack.decode(self._transit.open(sealed_files, "files"), type=tuple[list[SourceFile], bytes])
         return self._transit.seal(msgpack.encode(list(map(Outliner(salt).outline, files))), "outlines")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from serve_app.archive.repository import IN_REACH, banks_of
-from serve_app.memories.records import Reach
-from serve_app.metadata.transaction import Transaction
+from serve_app.desk.transaction import Transaction
+from serve_app.records.memory import Reach
 
 TYPES = ("user", "agent", "app", "run")
 

@@ -7,10 +7,10 @@ import msgspec
 
 from serve_app.errors import RetentiveError
 from serve_app.gateway.conversation import JsonFormat
-from serve_app.http.services import Services
 from serve_app.memories.quoting import DATA_ONLY, described, quoted, tagged
-from serve_app.memories.records import Record
-from serve_app.tenants.schemas import Caller
+from serve_app.records.callers import Caller
+from serve_app.records.memory import Record
+from serve_app.services import Services
 
 MAX_READINGS = 16
 _RULES = (

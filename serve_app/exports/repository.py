@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlmodel import col, select
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import NotFound
 from serve_app.kit.times import DAY_US, now_us
-from serve_app.memories.records import Reach
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import Reach
 from serve_app.storage.tables import ExportRow
 
 EXPORT_DAYS = 7

@@ -14,12 +14,12 @@ from serve_app.gateway.retries import with_retries
 from serve_app.gateway.service import Gateway
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.memories.reader import MemoryReader
-from serve_app.memories.records import TAG_FIELDS, Memory, Traits
 from serve_app.memories.selection import Selection
 from serve_app.memories.service import MemoryService
-from serve_app.shard.changes import Add, Change, Distil
-from serve_app.shard.messages import Asked
-from serve_app.tenants.schemas import Caller
+from serve_app.messages.banks import Asked
+from serve_app.records.callers import Caller
+from serve_app.records.changes import Add, Change, Distil
+from serve_app.records.memory import TAG_FIELDS, Memory, Traits
 
 MAX_TURNS_AT_ONCE = 20
 KNOWN_PER_TURN, MAX_KNOWN, MAX_QUERY_CHARS = 10, 20, 2000

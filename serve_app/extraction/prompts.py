@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from serve_app.extraction.steering import Steering
 from serve_app.gateway.conversation import JsonFormat
+from serve_app.governance.steering import Steering
 from serve_app.language.terms import terms_of
 from serve_app.memories.quoting import DATA_ONLY, described, quoted, tagged
-from serve_app.memories.records import Memory
+from serve_app.records.memory import Memory
 
 MAX_FACT_CHARS = 2000
 MAX_KNOWN_CHARS = 400

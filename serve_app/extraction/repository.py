@@ -6,11 +6,11 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from serve_app.extraction.steering import Steering
-from serve_app.memories.records import Scope
-from serve_app.metadata.interface import JOB_LEASE_S
-from serve_app.metadata.transaction import Transaction
-from serve_app.shard.changes import Taxonomy
+from serve_app.desk.interface import JOB_LEASE_S
+from serve_app.desk.transaction import Transaction
+from serve_app.governance.steering import Steering
+from serve_app.records.changes import Taxonomy
+from serve_app.records.memory import Scope
 
 _LOOK_AHEAD = 1000
 

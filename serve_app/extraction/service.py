@@ -6,21 +6,21 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
+from serve_app.desk.client import Desk
+from serve_app.desk.interface import Metadata
+from serve_app.desk.jobs import JobRunner
 from serve_app.errors import ProviderFailed, RetentiveError, Unavailable, needs_extraction_model
 from serve_app.extraction.distiller import Distiller
 from serve_app.extraction.repository import Job, Order, claim, enqueue, finish
-from serve_app.extraction.steering import Steering
 from serve_app.governance.directory import ProjectDirectory
+from serve_app.governance.steering import Steering
 from serve_app.kit.faults import reportable
 from serve_app.ledger.repository import StoredEvent, find_event
-from serve_app.memories.records import Reach
 from serve_app.memories.service import MemoryService, Written
-from serve_app.metadata.desk import Desk
-from serve_app.metadata.interface import Metadata
-from serve_app.metadata.jobs import JobRunner
+from serve_app.records.callers import Caller
+from serve_app.records.changes import Add, Taxonomy
+from serve_app.records.memory import Reach
 from serve_app.settings import Settings
-from serve_app.shard.changes import Add, Taxonomy
-from serve_app.tenants.schemas import Caller
 
 POLL_INTERVAL_S = 0.5
 PATIENCE_S = 120

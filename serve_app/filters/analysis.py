@@ -18,7 +18,7 @@ from serve_app.filters.grammar import (
     Not,
     Present,
 )
-from serve_app.memories.records import ENTITY_FIELDS, RATED, TAG_FIELDS
+from serve_app.records.memory import ENTITY_FIELDS, RATED, TAG_FIELDS
 
 Test = Present | Equals | HasMember | Contains | Compares | During
 EVERY_ENTITY = [Present(field) for field in ENTITY_FIELDS]

@@ -11,7 +11,7 @@ import msgspec
 from serve_app.filters.column import INSTANTS, NUMBERS, ColumnType
 from serve_app.filters.grammar import FLAGGED, INFERRED, METADATA, REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
 from serve_app.kit.times import iso_period
-from serve_app.memories.records import PLAIN, TAG_FIELDS, Memory, Traits
+from serve_app.records.memory import PLAIN, TAG_FIELDS, Memory, Traits
 
 Shelf = Literal["string", "number", "json", "member", "present"]
 """A field's values are shelved by what they can be compared with."""

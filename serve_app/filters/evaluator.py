@@ -32,7 +32,7 @@ from serve_app.kit.arrays import Mask
 from serve_app.kit.pacing import paced
 from serve_app.kit.postings import Entries, pooled
 from serve_app.kit.times import DAY_US, EARLIEST_US, Period, now_us
-from serve_app.memories.records import Memory, Position
+from serve_app.records.memory import Memory, Position
 
 _TEXTS_PER_STEP = 1024
 _COMPARE = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}

@@ -6,7 +6,7 @@ from typing import Any
 from serve_app.filters.column import CELL_BYTES, Column, ColumnType
 from serve_app.filters.entries import FieldEntries, Filed, Shelf
 from serve_app.kit.postings import Entries, new_lists, post, unpost
-from serve_app.memories.records import Memory
+from serve_app.records.memory import Memory
 
 _CONTAINER_BYTES = 400
 

@@ -18,8 +18,8 @@ from serve_app.filters.grammar import (
     Present,
 )
 from serve_app.kit.times import EARLIEST_US, LATEST_US, Period, iso_period, parse_period
-from serve_app.memories.records import ENTITY_FIELDS
-from serve_app.memories.scope_ids import clean_scope_id
+from serve_app.records.memory import ENTITY_FIELDS
+from serve_app.records.scope_ids import clean_scope_id
 from serve_app.settings import Settings
 
 MAX_FULL_LISTS = 10

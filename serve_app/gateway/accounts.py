@@ -4,13 +4,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden
 from serve_app.gateway.calls import Credentials
-from serve_app.gateway.providers import ProviderId
 from serve_app.kit.times import now_us
-from serve_app.metadata.transaction import Transaction
+from serve_app.providers import ProviderId
+from serve_app.records.callers import Caller
 from serve_app.storage.tables import GatewayAccountRow, Tenant
-from serve_app.tenants.schemas import Caller
 
 TokenCount = Annotated[int, Meta(ge=0, le=2**62)]
 

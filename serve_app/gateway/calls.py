@@ -5,8 +5,8 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from serve_app.gateway.conversation import Prompt
-from serve_app.gateway.providers import ProviderId
 from serve_app.link.address import LinkAddress
+from serve_app.providers import ProviderId
 
 
 class Credentials(Struct, frozen=True, rename="camel", omit_defaults=True):

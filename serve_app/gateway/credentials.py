@@ -8,7 +8,7 @@ import msgspec
 
 from serve_app.errors import InvalidRequest, NoCredentials
 from serve_app.gateway.calls import Credentials
-from serve_app.gateway.providers import Provider, provider_named
+from serve_app.providers import Provider, provider_named
 
 NONE = Credentials()
 _SECRET = re.compile(r"[!-~]{1,8192}")

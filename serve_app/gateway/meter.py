@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
+from serve_app.desk.client import Desk
 from serve_app.errors import Overloaded, Unavailable
 from serve_app.gateway.accounts import Account
 from serve_app.gateway.conversation import Usage
 from serve_app.gateway.usage import Tallies, Tally, record_usage
 from serve_app.kit.tasks import SingleFlight, spawn
-from serve_app.metadata.desk import Desk
-from serve_app.tenants.schemas import Caller
+from serve_app.records.callers import Caller
 
 WRITE_INTERVAL_S = 1.0
 MAX_AGE_S = 2.0

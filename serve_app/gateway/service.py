@@ -6,21 +6,21 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from serve_app.desk.cache import DeskCache
 from serve_app.errors import NoCredentials, ProviderFailed, Unavailable
 from serve_app.gateway.accounts import Account, read_account
 from serve_app.gateway.calls import Chat, Credentials, FindAwsCredentials, ListModels, Target
 from serve_app.gateway.conversation import JsonFormat, Message, Prompt, Reply
 from serve_app.gateway.credentials import NONE
 from serve_app.gateway.meter import Meter
-from serve_app.gateway.providers import Provider, split_model
 from serve_app.gateway.seats import Attend, Seats
 from serve_app.gateway.targets import Targets, missing_credentials
 from serve_app.gateway.tokens import estimated_usage
 from serve_app.link.client import Links
 from serve_app.link.streams import OnText
-from serve_app.metadata.cache import DeskCache
+from serve_app.providers import Provider, split_model
+from serve_app.records.callers import Caller
 from serve_app.settings import Settings
-from serve_app.tenants.schemas import Caller
 
 Shape = TypeVar("Shape")
 _AWS_HINTS = ("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_ROLE_ARN")

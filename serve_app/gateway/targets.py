@@ -12,7 +12,7 @@ from serve_app.errors import InvalidRequest, NoCredentials
 from serve_app.gateway.accounts import Account
 from serve_app.gateway.calls import Credentials, Target
 from serve_app.gateway.credentials import NONE, OperatorKeys, checked_credentials
-from serve_app.gateway.providers import Provider
+from serve_app.providers import Provider
 from serve_app.settings import Settings
 from serve_app.tenants.schemas import FIRST_TENANT
 

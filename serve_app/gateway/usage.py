@@ -4,7 +4,7 @@ from datetime import date
 
 from msgspec import Struct
 
-from serve_app.metadata.transaction import Transaction
+from serve_app.desk.transaction import Transaction
 
 _RECORD = """
 INSERT INTO token_usage AS used (tenant_id, day, model, requests, input_tokens, output_tokens)

@@ -1,14 +1,14 @@
 """What an ingress replica knows of projects: the org that each implies, its categories and its models."""
 
+from serve_app.access.quota import quota_of
+from serve_app.desk.cache import DeskCache
 from serve_app.errors import InvalidRequest
 from serve_app.governance import projects
 from serve_app.governance.policy import Policy, policy_of
-from serve_app.memories.records import DEFAULT_ORG, Reach, Scope
-from serve_app.memories.scope_ids import optional_scope_id
-from serve_app.metadata.cache import DeskCache
+from serve_app.records.callers import Caller
+from serve_app.records.memory import DEFAULT_ORG, Reach, Scope
+from serve_app.records.scope_ids import optional_scope_id
 from serve_app.settings import Settings
-from serve_app.tenants.quota import quota_of
-from serve_app.tenants.schemas import Caller
 
 
 class ProjectDirectory:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from sqlmodel import col
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest, NotFound
 from serve_app.governance.places import project_row, whole_org_row
 from serve_app.governance.schemas import Member, MemberFields
+from serve_app.http.values import choose
 from serve_app.kit.times import as_datetime, now_us
-from serve_app.memories.values import choose
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.callers import ROLE_NAMES
 from serve_app.storage.tables import ApiKey, MemberRow
-from serve_app.tenants.schemas import ROLE_NAMES
 
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 _NO_SUCH_MEMBER = "There is no member with that e-mail address here."

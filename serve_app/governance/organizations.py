@@ -2,14 +2,14 @@
 
 import secrets
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden, InvalidRequest
 from serve_app.governance.members import dismiss
 from serve_app.governance.places import org_row, whole_org_row
 from serve_app.governance.projects import retire
 from serve_app.governance.schemas import Org, OrgFields
 from serve_app.kit.times import as_datetime, now_us
-from serve_app.memories.records import DEFAULT_ORG
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import DEFAULT_ORG
 from serve_app.storage.tables import MemberRow, OrgRow, ProjectRow, WebhookRow
 from serve_app.webhooks.repository import discard
 

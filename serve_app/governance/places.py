@@ -1,8 +1,8 @@
 """Finds the org or project that a route names, within the caller's ties."""
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden, NotFound
 from serve_app.kit.times import now_us
-from serve_app.metadata.transaction import Transaction
 from serve_app.storage.tables import OrgRow, ProjectRow
 
 

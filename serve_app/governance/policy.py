@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest, needs_extraction_model
-from serve_app.extraction.steering import Steering, text_of
-from serve_app.gateway.providers import model_name
-from serve_app.memories.values import taxonomy_of
-from serve_app.metadata.transaction import Transaction
-from serve_app.shard.changes import Category
+from serve_app.governance.steering import Steering, text_of
+from serve_app.http.values import taxonomy_of
+from serve_app.providers import model_name
+from serve_app.records.changes import Category
 from serve_app.storage.tables import ProjectRow
 
 NO_MODEL = "none"

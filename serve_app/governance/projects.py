@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest
 from serve_app.governance.members import dismiss
 from serve_app.governance.places import org_row, project_row, whole_org_row
 from serve_app.governance.policy import POLICY_FIELDS, checked_fields, content_of, context_of
 from serve_app.governance.schemas import Project, ProjectFields
 from serve_app.kit.times import as_datetime, now_us
-from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import DEFAULT_ORG, DEFAULT_PROJECT
 from serve_app.storage.tables import MemberRow, ProjectRow, WebhookRow
 from serve_app.webhooks.repository import discard
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from serve_app.memories.values import CategoryList
+from serve_app.http.values import CategoryList
 
 Name = Annotated[str, Meta(max_length=256, pattern=r"\S")]
 Prose = Annotated[str, Meta(max_length=100_000)] | None

@@ -11,9 +11,10 @@ from starlette.requests import HTTPConnection
 
 from serve_app.errors import InvalidRequest, TooLarge
 from serve_app.http.bodies import Body, decode_body, decode_object
-from serve_app.tenants.schemas import Caller, Role
+from serve_app.records.callers import Caller, Role
 
 SCOPE_KEY = "retentive.call"
+SOCKET_PATH = "/api/ws"
 ANONYMOUS = Caller(-1, Role.VIEWER)
 """The caller of a public plug-in route."""
 MAX_RECORD_BYTES = 2**20

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from serve_app.agents.faults import MCP_PATH, rpc_refusal
 from serve_app.errors import Overloaded, RetentiveError, Unauthorized
+from serve_app.http.rpc_faults import MCP_PATH, rpc_refusal
 
 Dialect = Literal["native", "mem0", "gateway", "openai", "mcp"]
 _PREFIXES: tuple[tuple[Dialect, tuple[str, ...]], ...] = (

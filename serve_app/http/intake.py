@@ -6,9 +6,9 @@ import time
 
 from starlette.types import Message, Receive, Scope
 
+from serve_app.access.admission import Ticket
 from serve_app.errors import TooLarge, TooSlow
 from serve_app.kit.pacing import paced
-from serve_app.tenants.admission import Ticket
 
 TICKET_KEY = "retentive.ticket"
 VALUE_BYTES = 64

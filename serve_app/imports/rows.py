@@ -6,14 +6,14 @@ from typing import Annotated, get_args
 from msgspec import Meta, Raw, field
 
 from serve_app.errors import InvalidRequest
+from serve_app.http import values
 from serve_app.mem0.editing import MAX_REASON_CHARS, verdict_of
 from serve_app.mem0.options import Scoped
 from serve_app.mem0.wire import Turn
-from serve_app.memories import values
-from serve_app.memories.records import TAG_FIELDS, Scope, Speaker, Traits
 from serve_app.memories.schemas import KINDS, JsonObject
+from serve_app.records.changes import Add, Restore
+from serve_app.records.memory import TAG_FIELDS, Scope, Speaker, Traits
 from serve_app.settings import Settings
-from serve_app.shard.changes import Add, Restore
 
 # What can stand in a path, for the clients that do not encode it. The longest bound is a scope id's.
 _ID = re.compile(r"(?!\.+$|(?:search|import|consolidate)$)[^\s/#?%*\x00-\x1f]{1,256}")

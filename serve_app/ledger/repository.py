@@ -5,9 +5,9 @@ from uuid import UUID
 
 from msgspec.structs import asdict
 
-from serve_app.memories.records import Reach
-from serve_app.metadata.transaction import Transaction
-from serve_app.shard.changes import Cause
+from serve_app.desk.transaction import Transaction
+from serve_app.records.changes import Cause
+from serve_app.records.memory import Reach
 
 LEDGER_DAYS = 90
 

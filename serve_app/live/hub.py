@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 import msgspec
 
+from serve_app.access.authenticator import Authenticator
+from serve_app.desk.view import ClusterView
 from serve_app.errors import Overloaded, RetentiveError, Unauthorized
 from serve_app.kit.tasks import spawn
 from serve_app.live.channel import Channel
 from serve_app.live.notices import Notice
 from serve_app.live.watcher import POLICY_VIOLATION, TRY_LATER, Watcher
-from serve_app.metadata.view import ClusterView
 from serve_app.settings import Settings
-from serve_app.tenants.authenticator import Authenticator
 
 DEBOUNCE_S = 0.1
 

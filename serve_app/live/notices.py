@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from serve_app.crypto.sealing import Sealer
-from serve_app.metadata.transaction import Transaction
+from serve_app.desk.transaction import Transaction
 
 TOPIC = "retentive_blocks"
 MAX_CHUNK_CHARS = 900

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 
-from serve_app.tenants.schemas import Caller
+from serve_app.records.callers import Caller
 
 MAX_UNSENT_CHARS = 2**20
 POLICY_VIOLATION, TRY_LATER = 1008, 1013

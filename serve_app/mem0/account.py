@@ -7,7 +7,7 @@ from serve_app.errors import InvalidRequest
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
+from serve_app.services import Services
 
 _UNSUPPORTED = {
     "/v1/summary": "Summaries",

@@ -8,21 +8,21 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, needs_extraction_model
-from serve_app.extraction.steering import MAX_INSTRUCTION_CHARS, Instruction, Steering, text_of
+from serve_app.governance.steering import MAX_INSTRUCTION_CHARS, Instruction, Steering, text_of
+from serve_app.http import values
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
 from serve_app.mem0.options import SPELLINGS, Scoped, add_entity_id
 from serve_app.mem0.scoping import default_categories, project_reach
 from serve_app.mem0.turns import Messages, pick_memories, turns_as_adds
 from serve_app.mem0.wire import MemoryBody, event_name, memory_body, wants_bare_array
-from serve_app.memories import values
-from serve_app.memories.records import TAG_FIELDS, Memory, Traits
 from serve_app.memories.schemas import JsonObject
-from serve_app.memories.scope_ids import clean_scope_id
+from serve_app.records.changes import Add
+from serve_app.records.memory import TAG_FIELDS, Memory, Traits
+from serve_app.records.scope_ids import clean_scope_id
+from serve_app.services import Services
 from serve_app.settings import Settings
-from serve_app.shard.changes import Add
 
 _ENTITY_OF = {name: entity for entity, names in SPELLINGS.items() for name in names}
 _STEERING_OPTIONS = ("custom_instructions", "agent_custom_instructions", "includes", "excludes")

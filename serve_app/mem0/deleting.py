@@ -9,16 +9,16 @@ from serve_app.filters.grammar import AllOf, Filter, View
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of, path_part
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
+from serve_app.http.values import check_batch
 from serve_app.mem0.editing import BatchDone
 from serve_app.mem0.options import ID_FIELDS, PLACE_FIELDS, REACH_FIELDS, Filtered, Scoped, for_delete
 from serve_app.mem0.scoping import condition_of, named_reach, project_reach
 from serve_app.mem0.wire import Erasure, event_name
-from serve_app.memories.records import TAG_FIELDS
 from serve_app.memories.selection import select
 from serve_app.memories.service import UNPLACED
-from serve_app.memories.values import check_batch
-from serve_app.shard.changes import Remove
+from serve_app.records.changes import Remove
+from serve_app.records.memory import TAG_FIELDS
+from serve_app.services import Services
 
 
 class DeleteOptions(Scoped, kw_only=True):

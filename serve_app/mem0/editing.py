@@ -9,23 +9,23 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
 from serve_app.errors import InvalidRequest, item_faults
 from serve_app.filters.grammar import View
+from serve_app.http import values
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import as_datetime, now_us
 from serve_app.mem0.options import Filtered, Scoped, from_body_and_query
 from serve_app.mem0.scoping import condition_of, default_categories, named_reach
 from serve_app.mem0.wire import MemoryBody, event_name, whole_memory
-from serve_app.memories import values
-from serve_app.memories.records import ENTITY_FIELDS, Reach, Record, Verdict
-from serve_app.memories.rows import EventType
 from serve_app.memories.schemas import JsonObject
 from serve_app.memories.selection import select
 from serve_app.memories.service import UNPLACED, Written
+from serve_app.records.changes import Edit, Rate
+from serve_app.records.memory import ENTITY_FIELDS, Reach, Record, Verdict
+from serve_app.records.rows import EventType
+from serve_app.services import Services
 from serve_app.settings import Settings
-from serve_app.shard.changes import Edit, Rate
 
 MAX_REASON_CHARS = 10_000
 DEFAULT_SIMILARITY = 0.92

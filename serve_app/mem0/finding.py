@@ -10,10 +10,10 @@ from msgspec import UNSET, Meta, Raw, Struct
 from serve_app.errors import InvalidRequest
 from serve_app.filters.analysis import tests_in
 from serve_app.filters.grammar import CURRENT, FLAGGED, Contains, During, Equals, Filter, Not, Present, View
+from serve_app.http import values
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
-from serve_app.http.services import Services
 from serve_app.http.streaming import ARRAY, json_stream
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import EARLIEST_US, LATEST_US, as_datetime
@@ -21,11 +21,11 @@ from serve_app.mem0.options import REACH_FIELDS, Paged, Scoped, from_body_and_qu
 from serve_app.mem0.paging import PageBody, Paging, cursor_of, position_of
 from serve_app.mem0.scoping import condition_of, named_reach, project_reach
 from serve_app.mem0.wire import MemoryBody, Turn, memory_body, only_fields, turns_of, wants_bare_array, whole_memory
-from serve_app.memories import values
-from serve_app.memories.records import ENTITY_FIELDS, Hit, Memory, Record
 from serve_app.memories.schemas import JsonObject
 from serve_app.memories.selection import Selection, select
-from serve_app.shard.messages import Asked, Revision
+from serve_app.messages.banks import Asked, Revision
+from serve_app.records.memory import ENTITY_FIELDS, Hit, Memory, Record
+from serve_app.services import Services
 
 DEFAULT_TOP_K = 10
 V3_THRESHOLD = 0.1

@@ -9,9 +9,9 @@ from msgspec import Meta, Raw, Struct, field
 
 from serve_app.errors import InvalidRequest, invalid_field
 from serve_app.http.call import Call
-from serve_app.memories.records import ENTITY_FIELDS
 from serve_app.memories.schemas import JsonObject, ScopeId
-from serve_app.memories.scope_ids import clean_scope_id
+from serve_app.records.memory import ENTITY_FIELDS
+from serve_app.records.scope_ids import clean_scope_id
 
 Options = TypeVar("Options", bound=Struct)
 

@@ -9,8 +9,8 @@ from fastapi import Request
 from serve_app.errors import InvalidRequest
 from serve_app.kit.times import EARLIEST_US, LATEST_US
 from serve_app.mem0.options import Paged
-from serve_app.memories.records import Position
-from serve_app.memories.scope_ids import could_be_ids
+from serve_app.records.memory import Position
+from serve_app.records.scope_ids import could_be_ids
 from serve_app.settings import Settings
 
 Item = TypeVar("Item")

@@ -4,12 +4,12 @@ from serve_app.errors import InvalidRequest
 from serve_app.filters.grammar import AllOf, Filter
 from serve_app.filters.parser import parse_filter
 from serve_app.http.call import Call
-from serve_app.http.services import Services
+from serve_app.http.values import filter_object, filters_of
 from serve_app.mem0.options import Filtered, Scoped
-from serve_app.memories.records import Reach
-from serve_app.memories.values import filter_object, filters_of
+from serve_app.records.changes import Taxonomy
+from serve_app.records.memory import Reach
+from serve_app.services import Services
 from serve_app.settings import Settings
-from serve_app.shard.changes import Taxonomy
 
 
 async def named_reach(call: Call, options: Scoped, services: Services) -> Reach:

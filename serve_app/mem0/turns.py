@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, TooLarge, item_faults
-from serve_app.memories.records import Speaker
+from serve_app.records.changes import Add
+from serve_app.records.memory import Speaker
 from serve_app.settings import Settings
-from serve_app.shard.changes import Add
 
 _SPEAKERS: dict[str, Speaker | None] = {
     **dict.fromkeys(("user", "human"), "user"),

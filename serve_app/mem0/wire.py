@@ -8,8 +8,8 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from serve_app.http.call import Call
 from serve_app.kit.times import WEEKDAYS, as_datetime
-from serve_app.memories.records import Memory, Record, Traits
 from serve_app.memories.schemas import JsonObject
+from serve_app.records.memory import Memory, Record, Traits
 
 EVENT_PREFIX = "evt_"
 

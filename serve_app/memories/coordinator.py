@@ -8,16 +8,16 @@ from types import NoneType
 
 from msgspec.structs import replace
 
+from serve_app.desk.interface import Metadata
 from serve_app.errors import QuotaExceeded, TryAgain, Unavailable
 from serve_app.kit.origin import for_this_request, timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, Link, LinkLost
 from serve_app.memories.routing import ShardRouter
-from serve_app.memories.rows import BankChange
-from serve_app.metadata.interface import Metadata
-from serve_app.shard.changes import Done
-from serve_app.shard.messages import Finish, Hold, Stage, Write
+from serve_app.messages.banks import Finish, Hold, Stage, Write
+from serve_app.records.changes import Done
+from serve_app.records.rows import BankChange
 
 COMMIT_TIMEOUT_S = 5.0
 COMMIT_TIMEOUT_PER_ROW_S = 0.025

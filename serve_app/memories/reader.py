@@ -6,13 +6,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from serve_app.errors import no_such_memory
-from serve_app.memories.records import Hit, Position, Reach, Record, best_first
 from serve_app.memories.routing import ShardRouter
-from serve_app.memories.scope_ids import could_be_ids
 from serve_app.memories.selection import Selection
-from serve_app.ranking.scores import scored
-from serve_app.search.census import Census, combined
-from serve_app.shard.messages import (
+from serve_app.messages.banks import (
     Asked,
     BankRef,
     Count,
@@ -29,6 +25,10 @@ from serve_app.shard.messages import (
     SentQuery,
     Survey,
 )
+from serve_app.messages.census import Census, combined
+from serve_app.ranking.scores import scored
+from serve_app.records.memory import Hit, Position, Reach, Record, best_first
+from serve_app.records.scope_ids import could_be_ids
 
 ROWS_AT_ONCE = 500
 

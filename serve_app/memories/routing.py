@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable
 from random import randrange
 from typing import TypeVar
 
-from serve_app.code.messages import CodeRequest
+from serve_app.desk.view import ClusterView
 from serve_app.errors import TryAgain
 from serve_app.kit.origin import timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, LinkLost, Links
-from serve_app.memories.records import PARTITIONS
-from serve_app.metadata.view import ClusterView
-from serve_app.shard.messages import BankRef, BankRequest, Prepare, Read, Request, StoreRequest
+from serve_app.messages.banks import BankRef, BankRequest, Prepare, Read, Request, StoreRequest
+from serve_app.messages.code import CodeRequest
+from serve_app.records.memory import PARTITIONS
 
 Reply = TypeVar("Reply")
 

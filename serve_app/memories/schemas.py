@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Raw, Struct, field
 
-from serve_app.memories.records import Kind
+from serve_app.records.memory import Kind
 
 MODES = ("retrieve", "synthesize")
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from serve_app.filters.analysis import required_tags, simplified, tests_in, without_users_facts
 from serve_app.filters.grammar import ALWAYS, NEVER, Equals, Filter, View
-from serve_app.memories.records import NO_USER, Reach
-from serve_app.shard.messages import FindBanks
-from serve_app.tenants.schemas import Caller
+from serve_app.messages.banks import FindBanks
+from serve_app.records.callers import Caller
+from serve_app.records.memory import NO_USER, Reach
 
 
 class Selection(Struct, frozen=True):

@@ -8,6 +8,8 @@ from uuid import UUID, uuid4
 
 from msgspec.structs import replace
 
+from serve_app.desk.client import Desk
+from serve_app.desk.interface import Metadata
 from serve_app.errors import InvalidRequest, NotFound, Unavailable, no_such_memory
 from serve_app.filters.analysis import simplified
 from serve_app.filters.grammar import ALWAYS, NEVER, View
@@ -15,16 +17,14 @@ from serve_app.governance.directory import ProjectDirectory
 from serve_app.kit.pacing import paced
 from serve_app.ledger.repository import record_event
 from serve_app.memories.coordinator import WriteCoordinator
-from serve_app.memories.records import Reach, Scope, partition_of
 from serve_app.memories.routing import ShardRouter
-from serve_app.memories.rows import EventType
-from serve_app.memories.scope_ids import could_be_ids
 from serve_app.memories.selection import Selection
-from serve_app.metadata.desk import Desk
-from serve_app.metadata.interface import Metadata
-from serve_app.shard.changes import Cause, Change, Done, Edit, Rate, Remove, Taxonomy
-from serve_app.shard.messages import BankRef, Consolidate, Locate, Purge, Sweep, Write
-from serve_app.tenants.schemas import Caller
+from serve_app.messages.banks import BankRef, Consolidate, Locate, Purge, Sweep, Write
+from serve_app.records.callers import Caller
+from serve_app.records.changes import Cause, Change, Done, Edit, Rate, Remove, Taxonomy
+from serve_app.records.memory import Reach, Scope, partition_of
+from serve_app.records.rows import EventType
+from serve_app.records.scope_ids import could_be_ids
 
 UNPLACED = Scope(0, "", "", "")
 """The scope of a change that names its memory by id, until the service has found it."""

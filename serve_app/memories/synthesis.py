@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from serve_app.language.terms import terms_of
-from serve_app.memories.records import Hit
+from serve_app.records.memory import Hit
 
 NOTHING_RELEVANT = "Nothing relevant is stored."
 MIN_SCORE = 0.25

@@ -9,6 +9,8 @@ from msgspec import convert
 
 from serve_app.crypto.root_key import root_key_path
 from serve_app.crypto.vault import SealedSecrets
+from serve_app.desk.client import transact
+from serve_app.desk.interface import JOB_LEASE_S, JobQueue, Pulse
 from serve_app.erasures.mirror import PRUNING as PRUNING_ERASURES
 from serve_app.erasures.mirror import keep_written_out
 from serve_app.errors import Unavailable
@@ -18,18 +20,16 @@ from serve_app.kit.tasks import spawn
 from serve_app.kit.times import DAY_US, now_us
 from serve_app.ledger.repository import LEDGER_DAYS
 from serve_app.link.address import LinkAddress
-from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange
-from serve_app.metadata.desk import transact
-from serve_app.metadata.interface import JOB_LEASE_S, JobQueue, Pulse
 from serve_app.monitoring.store import StoreWatch
+from serve_app.records.callers import Caller, Role
+from serve_app.records.repository import MemoryRepository
+from serve_app.records.rows import BankChange
 from serve_app.scrub.service import scrub_on_schedule
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.store import POOLED_CONNECTIONS, open_store
 from serve_app.storage.unlocking import SECRETS
-from serve_app.tenants.schemas import Caller, Role
 from serve_app.webhooks.courier import RETRY_DAYS, Courier
 from serve_app.webhooks.deliveries import DELIVERY_DAYS
 

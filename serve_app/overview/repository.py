@@ -6,10 +6,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from serve_app.archive.repository import IN_REACH, banks_of
+from serve_app.desk.transaction import Transaction
 from serve_app.governance.organizations import list_orgs
 from serve_app.governance.policy import content_of
-from serve_app.memories.records import PARTITIONS, Reach
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import PARTITIONS, Reach
 from serve_app.storage.tables import ProjectRow, Tenant
 
 _VERSION = version("retentive")

@@ -15,9 +15,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from serve_app.errors import InvalidRequest, SetupError
 from serve_app.http.call import SCOPE_KEY, call_of
 from serve_app.http.faults import NO_TELEMETRY, any_apis_error, routing_fault
-from serve_app.http.services import Services
 from serve_app.kit.faults import reportable
 from serve_app.plugins.registry import Plugins, imported
+from serve_app.services import Services
 
 _KEPT_ENCODED = re.compile("%(2f|25)", re.IGNORECASE)
 

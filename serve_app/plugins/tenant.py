@@ -9,10 +9,10 @@ from starlette.requests import HTTPConnection
 from serve_app.errors import Unauthorized
 from serve_app.http.bodies import Body, decode_body
 from serve_app.http.call import ANONYMOUS, call_of
-from serve_app.http.services import Services
-from serve_app.memories import native
 from serve_app.memories.schemas import IngestRequest, QueryRequest
-from serve_app.tenants.schemas import Caller
+from serve_app.native import service as native
+from serve_app.records.callers import Caller
+from serve_app.services import Services
 
 
 class TenantMemories:

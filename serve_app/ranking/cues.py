@@ -7,7 +7,7 @@ from msgspec import Struct
 from serve_app.kit.times import DAY_US, EPOCH
 from serve_app.language.periods import days_of
 from serve_app.language.readings import TELLS_TIME, WORD, Reading, prefix_of
-from serve_app.memories.records import Memory
+from serve_app.records.memory import Memory
 
 # The columns of a bank's table. The first four lead to other rows, by their distance; 0 is none.
 HEAD, PREVIOUS, NEXT, ASIDE, SESSION, SPEAKER, DAY, TOLD_FIRST, TOLD_LAST, FLAGS, SELF_WORDS, NAMES, WORDING = range(13)

@@ -2,7 +2,7 @@
 
 import math
 
-from serve_app.memories.records import Hit
+from serve_app.records.memory import Hit
 
 UNRELATED_STRENGTH = 1.6
 STRENGTH_PER_FOLD = 9.0

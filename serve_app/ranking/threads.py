@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Hashable
 
 from serve_app.kit.times import DAY_US
-from serve_app.memories.records import Memory
 from serve_app.ranking.cues import COLUMNS, NEXT, PREVIOUS, Speaker
+from serve_app.records.memory import Memory
 
 TURN_BYTES = 240
 _Turn = tuple[int, int, int]

@@ -4,8 +4,8 @@ import re
 
 from serve_app.language.readings import CHANGE, MAX_CHARS
 from serve_app.language.terms import terms_of
-from serve_app.memories.records import Hit
 from serve_app.ranking.cues import speaker_of
+from serve_app.records.memory import Hit
 
 CONSIDERED = 8
 """Of the best matches, and again of those that tell of a change."""

@@ -14,9 +14,9 @@ from sqlalchemy import Connection, text
 from serve_app.crypto.key_ring import KeyRing
 from serve_app.crypto.sealing import new_key
 from serve_app.errors import NotFound
+from serve_app.records.envelope import UNSTORED_KEY_S
 from serve_app.rotation.columns import UNDER_TENANT_KEY
 from serve_app.rotation.resealing import attempts, holding_alone, reseal
-from serve_app.shard.envelope import UNSTORED_KEY_S
 from serve_app.storage.store import Store
 from serve_app.storage.unlocking import follow_root_key
 

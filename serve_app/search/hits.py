@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from serve_app.kit.arrays import PACKED_ONE
-from serve_app.memories.records import Hit, best_first
 from serve_app.ranking.queries import Query
-from serve_app.ranking.ranker import Ranked
 from serve_app.ranking.updates import CONSIDERED, with_latest_first
 from serve_app.ranking.weights import EXACT, FIRST_PRIOR, KEYWORDS, SIGNALS, VERBATIM, WEIGHTS
+from serve_app.records.memory import Hit, best_first
 from serve_app.search.index import SearchIndex
+from serve_app.search.ranker import Ranked
 
 _PRIOR_WEIGHTS = WEIGHTS * (np.arange(len(WEIGHTS)) >= FIRST_PRIOR)
 

@@ -11,9 +11,9 @@ from serve_app.filters.fields import FieldIndex
 from serve_app.kit.arrays import Packed
 from serve_app.language.readings import Bag, Reading, Span, bag_of, readings_of
 from serve_app.language.terms import terms_of
-from serve_app.memories.records import Memory
 from serve_app.ranking.cues import ASIDE, COLUMNS, FLAGS, HEAD, IS_ASIDE, Speaker, code_of, cues_of, speaker_of
 from serve_app.ranking.threads import TURN_BYTES, Threads, session_of
+from serve_app.records.memory import Memory
 from serve_app.search.keywords import KeywordIndex
 from serve_app.search.vector_store import VectorStore
 

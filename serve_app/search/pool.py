@@ -14,15 +14,15 @@ from serve_app.filters.grammar import View
 from serve_app.kit.arrays import Mask, Rows
 from serve_app.kit.pacing import paced
 from serve_app.kit.postings import pooled
-from serve_app.memories.records import Hit
+from serve_app.messages.census import Census
 from serve_app.ranking.cues import COLUMNS, HEAD
 from serve_app.ranking.matching import EXACT_TERM, NAME_TERM, PLAIN_TERM, SCRIPT_TERM, focus
 from serve_app.ranking.queries import Query
-from serve_app.ranking.ranker import Evidence, Ranked, rank
-from serve_app.search.census import Census
+from serve_app.records.memory import Hit
 from serve_app.search.hits import hits_of
 from serve_app.search.index import SearchIndex
 from serve_app.search.keywords import COUNT_BITS, EntryArray, KeywordMatch, term_weights
+from serve_app.search.ranker import Evidence, Ranked, rank
 
 SHORTLIST_ROWS = 64
 """Rows that meaning and keywords each propose. Fixed, so that the order does not depend on `top_k`."""

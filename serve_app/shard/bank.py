@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from serve_app.memories.records import Scope
+from serve_app.records.envelope import Envelope
+from serve_app.records.memory import Scope
 from serve_app.search.index import SearchIndex
-from serve_app.shard.envelope import Envelope
 
 _EMPTY_BYTES = 4096
 

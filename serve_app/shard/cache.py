@@ -9,12 +9,12 @@ from serve_app.errors import TryAgain
 from serve_app.kit.faults import logger
 from serve_app.kit.origin import timed
 from serve_app.kit.tasks import SingleFlight
-from serve_app.memories.records import Scope
-from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange
+from serve_app.leases import LeaseKeeper
+from serve_app.records.memory import Scope
+from serve_app.records.repository import MemoryRepository
+from serve_app.records.rows import BankChange
 from serve_app.settings import Settings
 from serve_app.shard.bank import Bank
-from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.loader import BankLoader
 
 HANDOVER_S = 0.05

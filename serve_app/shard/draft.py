@@ -8,11 +8,11 @@ from serve_app.filters.entries import references_of
 from serve_app.filters.grammar import REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
-from serve_app.memories.records import PLAIN, RATED, TAG_FIELDS, Memory
-from serve_app.memories.rows import BankChange, ChangeType, EventRow, HistoryRow, TallyRow
+from serve_app.records.changes import Add, Distil, Done, Edit, Effect, Rate, Remove, Restore
+from serve_app.records.memory import PLAIN, RATED, TAG_FIELDS, Memory
+from serve_app.records.rows import BankChange, ChangeType, EventRow, HistoryRow, TallyRow
 from serve_app.shard import rules
 from serve_app.shard.bank import Bank
-from serve_app.shard.changes import Add, Distil, Done, Edit, Effect, Rate, Remove, Restore
 from serve_app.shard.steps import Discard, Merge, Reencode, Step
 
 

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from serve_app.errors import TryAgain
 from serve_app.link.server import Hangup
-from serve_app.shard.messages import Write
+from serve_app.messages.banks import Write
 from serve_app.shard.staging import Stager
 from serve_app.shard.steps import Job
 

@@ -12,14 +12,14 @@ from serve_app.encoding.model import PreparedModel
 from serve_app.encoding.vectors import Passages
 from serve_app.kit.pacing import in_slices, paced
 from serve_app.kit.tasks import Turns, spawn
-from serve_app.memories.records import Memory, Scope
-from serve_app.memories.repository import PAGE_ROWS, MemoryRepository
-from serve_app.memories.rows import SealedMemory
+from serve_app.records.envelope import Envelope
+from serve_app.records.identity import bank_id_of
+from serve_app.records.memory import Memory, Scope
+from serve_app.records.repository import PAGE_ROWS, MemoryRepository
+from serve_app.records.rows import SealedMemory
 from serve_app.search.index import SearchIndex
 from serve_app.search.vector_store import VectorStore
 from serve_app.shard.bank import Bank
-from serve_app.shard.envelope import Envelope
-from serve_app.shard.identity import bank_id_of
 
 PAGES_AT_ONCE = 3
 """Of one tenant."""

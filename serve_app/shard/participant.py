@@ -7,10 +7,10 @@ from serve_app.errors import RetentiveError, TryAgain, Unavailable
 from serve_app.kit.origin import for_this_request
 from serve_app.kit.tasks import spawn
 from serve_app.link.server import Hangup
-from serve_app.memories.rows import BankChange
-from serve_app.shard.changes import Done, reply_of
+from serve_app.messages.banks import Write
+from serve_app.records.changes import Done, reply_of
+from serve_app.records.rows import BankChange
 from serve_app.shard.intake import GIVEN_UP
-from serve_app.shard.messages import Write
 from serve_app.shard.staging import Stager
 from serve_app.shard.writer import NotCommitted, Outcome, Writer
 

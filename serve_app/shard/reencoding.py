@@ -6,10 +6,10 @@ from itertools import islice
 
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.kit.faults import logger, reportable
-from serve_app.memories.records import Scope
-from serve_app.memories.repository import MemoryRepository
+from serve_app.leases import LeaseKeeper
+from serve_app.records.memory import Scope
+from serve_app.records.repository import MemoryRepository
 from serve_app.shard.cache import BankCache
-from serve_app.shard.leases import LeaseKeeper
 from serve_app.shard.steps import Job, Reencode, Step
 from serve_app.shard.writer import Writer
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from serve_app.crypto.key_ring import KeyRing, generation_of
 from serve_app.crypto.vault import Vault
-from serve_app.memories.repository import MemoryRepository
+from serve_app.records.envelope import Envelope
+from serve_app.records.repository import MemoryRepository
 from serve_app.shard.bank import Bank
-from serve_app.shard.envelope import Envelope
 
 
 async def renew_unstored_keys(banks: Iterable[Bank], repository: MemoryRepository, vault: Vault) -> None:

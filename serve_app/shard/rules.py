@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from serve_app.errors import InvalidRequest, TryAgain, no_such_memory
-from serve_app.memories.records import PLAIN, Memory, Traits
-from serve_app.shard.changes import Add, Distil, Edit, Rate, Remove, Restore
-from serve_app.shard.identity import repeats
+from serve_app.records.changes import Add, Distil, Edit, Rate, Remove, Restore
+from serve_app.records.identity import repeats
+from serve_app.records.memory import PLAIN, Memory, Traits
 from serve_app.shard.steps import Step
 
 Categories = tuple[str, ...] | None

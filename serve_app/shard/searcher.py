@@ -12,14 +12,14 @@ from serve_app.filters.grammar import View
 from serve_app.kit.batching import Batcher
 from serve_app.kit.origin import timed
 from serve_app.kit.times import as_datetime, now_us
-from serve_app.memories.records import Hit, Position, best_first
+from serve_app.messages.banks import Asked, BankRef, Newest, Search, SearchAcross, SentQuery, Survey
+from serve_app.messages.census import Census, combined
 from serve_app.ranking.queries import Query, read_query
-from serve_app.search.census import Census, combined
+from serve_app.records.memory import Hit, Position, best_first
 from serve_app.search.index import SearchIndex
 from serve_app.search.pool import Pool, Question
 from serve_app.shard.bank import Bank, reading
 from serve_app.shard.cache import BankCache
-from serve_app.shard.messages import Asked, BankRef, Newest, Search, SearchAcross, SentQuery, Survey
 from serve_app.shard.touring import groups_of, tour
 
 Found = TypeVar("Found")

@@ -7,7 +7,6 @@ import msgspec
 from serve_app.archive.service import Archive
 from serve_app.code.host import CodeHost
 from serve_app.code.keeper import RepoKeeper
-from serve_app.code.messages import CodeRequest
 from serve_app.code.repository import CodeRepository
 from serve_app.code.shelf import Shelf
 from serve_app.crypto.vault import Vault
@@ -16,17 +15,9 @@ from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import BulkEncoder
 from serve_app.kit.origin import current_origin, timed
 from serve_app.kit.tasks import spawn
+from serve_app.leases import LeaseKeeper
 from serve_app.link.server import Hangup, LinkServer
-from serve_app.memories.repository import MemoryRepository
-from serve_app.monitoring.metrics import Metric, Report, new_report
-from serve_app.monitoring.tallies import Tallies
-from serve_app.settings import Settings
-from serve_app.shard.cache import BankCache
-from serve_app.shard.changes import reply_of
-from serve_app.shard.intake import Intake
-from serve_app.shard.leases import LeaseKeeper
-from serve_app.shard.loader import BankLoader
-from serve_app.shard.messages import (
+from serve_app.messages.banks import (
     Consolidate,
     Finish,
     Hold,
@@ -41,6 +32,15 @@ from serve_app.shard.messages import (
     Sweep,
     Write,
 )
+from serve_app.messages.code import CodeRequest
+from serve_app.monitoring.metrics import Metric, Report, new_report
+from serve_app.monitoring.tallies import Tallies
+from serve_app.records.changes import reply_of
+from serve_app.records.repository import MemoryRepository
+from serve_app.settings import Settings
+from serve_app.shard.cache import BankCache
+from serve_app.shard.intake import Intake
+from serve_app.shard.loader import BankLoader
 from serve_app.shard.participant import Participant
 from serve_app.shard.reencoding import Reencoder
 from serve_app.shard.searcher import Searcher

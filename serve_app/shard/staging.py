@@ -10,12 +10,12 @@ from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.errors import InvalidRequest
 from serve_app.kit.origin import timed
 from serve_app.kit.pacing import paced
-from serve_app.memories.records import Memory, Scope
+from serve_app.messages.banks import Write
+from serve_app.records.changes import Add, Change, Edit, Restore, Taxonomy
+from serve_app.records.identity import memory_id_of, repeats
+from serve_app.records.memory import Memory, Scope
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
-from serve_app.shard.changes import Add, Change, Edit, Restore, Taxonomy
-from serve_app.shard.identity import memory_id_of, repeats
-from serve_app.shard.messages import Write
 from serve_app.shard.rules import supersedes
 from serve_app.shard.steps import Job, Step
 

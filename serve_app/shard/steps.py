@@ -5,10 +5,10 @@ from typing import NamedTuple, TypeAlias
 
 from serve_app.encoding.vectors import Passages
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Memory
-from serve_app.memories.rows import BankChange, EventRow
+from serve_app.records.changes import Cause, Change
+from serve_app.records.memory import Memory
+from serve_app.records.rows import BankChange, EventRow
 from serve_app.shard.bank import Bank
-from serve_app.shard.changes import Cause, Change
 
 
 class Reencode(NamedTuple):

@@ -6,11 +6,11 @@ from collections import defaultdict
 from serve_app.consolidation.duplicates import duplicates_among
 from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.grammar import View
-from serve_app.memories.records import Memory
+from serve_app.messages.banks import Consolidate, Sweep
+from serve_app.records.changes import Cause, Done
+from serve_app.records.memory import Memory
 from serve_app.shard.bank import Bank, reading
 from serve_app.shard.cache import BankCache
-from serve_app.shard.changes import Cause, Done
-from serve_app.shard.messages import Consolidate, Sweep
 from serve_app.shard.steps import Discard, Job, Merge, Step
 from serve_app.shard.touring import groups_of, tour
 from serve_app.shard.writer import Writer

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from serve_app.kit.pacing import paced
+from serve_app.messages.banks import BankRef
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
-from serve_app.shard.messages import BankRef
 
 Found = TypeVar("Found")
 

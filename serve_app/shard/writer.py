@@ -12,17 +12,17 @@ from serve_app.errors import QuotaExceeded, RetentiveError
 from serve_app.kit.batching import Batcher
 from serve_app.kit.pacing import paced
 from serve_app.kit.times import now_us
-from serve_app.memories.records import Scope, partition_of
-from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange, StoredBank
+from serve_app.leases import LeaseKeeper
+from serve_app.messages.banks import Purge
+from serve_app.records.changes import Done
+from serve_app.records.envelope import Envelope
+from serve_app.records.identity import bank_id_of
+from serve_app.records.memory import Scope, partition_of
+from serve_app.records.repository import MemoryRepository
+from serve_app.records.rows import BankChange, StoredBank
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
-from serve_app.shard.changes import Done
 from serve_app.shard.draft import Draft
-from serve_app.shard.envelope import Envelope
-from serve_app.shard.identity import bank_id_of
-from serve_app.shard.leases import LeaseKeeper
-from serve_app.shard.messages import Purge
 from serve_app.shard.rekeying import renew_unstored_keys
 from serve_app.shard.steps import Discard, Job, Merge, event_row
 from serve_app.shard.tenant_watch import TenantWatch

@@ -8,10 +8,10 @@ from psycopg.errors import DeadlockDetected
 from sqlalchemy.exc import OperationalError
 from sqlmodel import Session
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import SetupError
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.callers import Caller
 from serve_app.storage.store import Store
-from serve_app.tenants.schemas import Caller
 
 BATCH_ROWS = 2000
 

@@ -2,18 +2,19 @@
 
 import secrets
 
+from serve_app.access.tokens import new_token, token_digest
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden, InvalidRequest, NotFound
 from serve_app.governance.members import email_of, membership_of
 from serve_app.governance.places import register_place
 from serve_app.governance.projects import implied_org
+from serve_app.http.values import choose
 from serve_app.kit.times import as_datetime, now_us
-from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
-from serve_app.memories.scope_ids import optional_scope_id
-from serve_app.memories.values import choose
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.callers import ROLE_NAMES, Role
+from serve_app.records.memory import DEFAULT_ORG, DEFAULT_PROJECT
+from serve_app.records.scope_ids import optional_scope_id
 from serve_app.storage.tables import ApiKey, MemberRow
-from serve_app.tenants.schemas import ROLE_NAMES, Key, KeyRequest, Role
-from serve_app.tenants.tokens import new_token, token_digest
+from serve_app.tenants.schemas import Key, KeyRequest
 
 _HINT_CHARS = 10
 

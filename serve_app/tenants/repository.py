@@ -8,19 +8,20 @@ from contextlib import contextmanager
 from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import Session, col, func, select
 
+from serve_app.access.tokens import new_token, token_digest
 from serve_app.crypto.vault import Vault
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import Conflict, NotFound, SetupError
 from serve_app.governance.places import register_place
 from serve_app.kit.times import now_us
-from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.callers import Caller, Role
+from serve_app.records.memory import DEFAULT_ORG, DEFAULT_PROJECT
 from serve_app.storage.store import Store
 from serve_app.storage.tables import ApiKey, ProjectSize, Tenant
 from serve_app.storage.unlocking import follow_root_key
 from serve_app.tenants.erasure import Erasure
 from serve_app.tenants.keys import issue_key, key_row, revoke_key
-from serve_app.tenants.schemas import FIRST_TENANT, Caller, Holdings, KeyRequest, Role
-from serve_app.tenants.tokens import new_token, token_digest
+from serve_app.tenants.schemas import FIRST_TENANT, Holdings, KeyRequest
 
 _HOLDINGS = """
 SELECT (SELECT coalesce(sum(size), 0)::bigint FROM project_sizes WHERE {own}),

@@ -5,10 +5,10 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
+from serve_app.desk.client import Desk
 from serve_app.errors import Unavailable
 from serve_app.kit.tasks import spawn
-from serve_app.metadata.desk import Desk
-from serve_app.tenants.schemas import Caller
+from serve_app.records.callers import Caller
 from serve_app.traffic.counts import Counts
 from serve_app.traffic.repository import ByMinute, record_traffic
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from serve_app.metadata.transaction import Transaction
+from serve_app.desk.transaction import Transaction
 from serve_app.traffic.counts import Counts
 
 ByMinute = dict[tuple[int, int, str], Counts]

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from serve_app.errors import InvalidRequest, SetupError
-from serve_app.memories.records import ENTITY_FIELDS
+from serve_app.records.memory import ENTITY_FIELDS
 from serve_app.transfer.remote import Remote
 from serve_app.transfer.sources import SourceRow
 

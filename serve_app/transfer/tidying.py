@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from serve_app.errors import InvalidRequest
-from serve_app.memories.records import ENTITY_FIELDS
+from serve_app.records.memory import ENTITY_FIELDS
 from serve_app.transfer.columns import field_named, is_derived, is_own_name
 from serve_app.transfer.dates import DateOrder, iso_time
 from serve_app.transfer.sources import SourceRow

@@ -18,7 +18,7 @@ from serve_app.errors import TryAgain, Unavailable
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import SingleFlight
 from serve_app.kit.times import DAY_US, as_datetime, now_us
-from serve_app.memories.records import Reach
+from serve_app.records.memory import Reach
 from serve_app.settings import Settings
 from serve_app.storage.database import Database
 from serve_app.webhooks.deliveries import event_type_of, message_id_of

@@ -1,8 +1,8 @@
 """What became of a webhook's latest deliveries."""
 
 from serve_app.crypto.vault import Vault
+from serve_app.desk.transaction import Transaction
 from serve_app.kit.times import as_datetime
-from serve_app.metadata.transaction import Transaction
 from serve_app.webhooks.repository import webhook_row
 from serve_app.webhooks.schemas import Deliveries, TriedDelivery
 

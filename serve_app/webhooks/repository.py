@@ -4,11 +4,11 @@ import base64
 import secrets
 from collections.abc import Sequence
 
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest, NotFound
+from serve_app.http.values import choose
 from serve_app.kit.times import as_datetime, now_us
-from serve_app.memories.records import Reach
-from serve_app.memories.values import choose
-from serve_app.metadata.transaction import Transaction
+from serve_app.records.memory import Reach
 from serve_app.storage.tables import WebhookRow
 from serve_app.webhooks.schemas import DEFAULT_EVENTS, EVENTS, Receiver, Webhook, WebhookFields
 

@@ -9,7 +9,7 @@ from serve_app.backup import bank_replay
 from serve_app.backup.dump import back_up
 from serve_app.backup.restore import restore
 from serve_app.encoding.encoder import TextEncoder
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
 from tests.code.support import SHOP, Code
 from tests.support import blocks

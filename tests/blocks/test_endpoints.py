@@ -1,6 +1,6 @@
 import re
 
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from tests.support.blocks import OLLAMA, create, history, say
 from tests.support.cluster import Api, Cluster
 from tests.support.providers import Providers

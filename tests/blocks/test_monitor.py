@@ -4,8 +4,8 @@ import random
 import pytest
 
 from serve_app.blocks import monitor
+from serve_app.desk import jobs
 from serve_app.gateway import retries
-from serve_app.metadata import jobs
 from tests.support.blocks import create, history, idle, say
 from tests.support.cluster import Api, Cluster, eventually
 from tests.support.providers import Break, Providers, Refuse, Seen

@@ -1,6 +1,6 @@
 """The examples are model-labelled."""
 
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from tests.support.cluster import Api
 
 PROJECT = f"{ORGS}/default_org/projects/default_project/"

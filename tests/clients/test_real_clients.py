@@ -15,7 +15,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from loadtests.server import LocalServer
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from tests.support.waiting import wait_until
 
 HERE = Path(__file__).parent

@@ -8,7 +8,7 @@ from serve_app.code import keeper, segments
 from serve_app.code.repository import CodeChange, CodeRepository
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.errors import TryAgain, Unavailable
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from tests.code.support import CART, SHOP, Code
 from tests.support.cluster import Cluster
 

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from serve_app.code.corpus import Corpus
 from serve_app.code.files import CodeFile
 from serve_app.code.localizer import localize
-from serve_app.code.messages import Localize
-from serve_app.code.outliner import Outliner
-from serve_app.code.schemas import CodeResult, SourceFile
+from serve_app.code.schemas import CodeResult
 from serve_app.code.segments import EMPTY, Arrival
+from serve_app.messages.code import Localize
+from serve_app.outlining.outline import SourceFile
+from serve_app.outlining.outliner import Outliner
 from tests.code.support import SHOP, Code
 
 FILES = SHOP | {

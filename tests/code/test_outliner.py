@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serve_app.code.files import CodeFile
-from serve_app.code.outliner import MAX_CHUNK_BYTES, Outliner
-from serve_app.code.schemas import SourceFile
+from serve_app.outlining.outline import SourceFile
+from serve_app.outlining.outliner import MAX_CHUNK_BYTES, Outliner
 
 PYTHON = """import os
 

@@ -3,7 +3,7 @@ from ipaddress import ip_network
 import pytest
 from playwright.async_api import expect
 
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
 from tests.console.visitor import MARKUP, Visitor
 from tests.support.cluster import Api, Cluster, eventually

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 
 import pytest
 
+from serve_app.desk.jobs import JobRunner
 from serve_app.gateway import retries
-from serve_app.governance.endpoints import ORGS
-from serve_app.metadata.jobs import JobRunner
+from serve_app.routes.governance import ORGS
 from tests.support.chats import chat
 from tests.support.cluster import Api, Cluster, eventually
 from tests.support.providers import Providers, Refuse, Seen

@@ -16,7 +16,7 @@ from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import Filter, View
 from serve_app.filters.parser import parse_filter
 from serve_app.kit.times import as_datetime
-from serve_app.memories.records import Memory
+from serve_app.records.memory import Memory
 from serve_app.settings import Settings
 from tests.support.memories import memory
 

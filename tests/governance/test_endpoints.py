@@ -1,7 +1,7 @@
 import pytest
 
-from serve_app.governance.endpoints import ORGS
-from serve_app.http.gate import PUBLIC_PATHS
+from serve_app.ingress.gate import PUBLIC_PATHS
+from serve_app.routes.governance import ORGS
 from tests.support.cluster import Api, Cluster
 from tests.support.providers import Providers
 

@@ -1,7 +1,7 @@
 import asyncio
 import random
 
-from serve_app.http.gate import PUBLIC_PATHS
+from serve_app.ingress.gate import PUBLIC_PATHS
 from serve_app.tenants.schemas import KeyRequest
 from tests.support.cluster import Api, Cluster, ok
 

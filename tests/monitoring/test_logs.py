@@ -72,7 +72,7 @@ async def test_a_fault_anywhere_is_logged_with_its_request_and_tenant_and_nothin
     faults = {
         "shard": (Pool, "search", "POST /v1/blink/query", {"query": "zqxquery", "user_id": "zqxuser"}, "search"),
         "shards": (Participant, "hold", "POST /v1/blink/ingest/batch", batch, "write"),
-        "metadata": ("serve_app.metadata.desk", "Transaction", "GET /api/v1/orgs/organizations/zqxorg", None, "other"),
+        "metadata": ("serve_app.desk.client", "Transaction", "GET /api/v1/orgs/organizations/zqxorg", None, "other"),
         "ingress": ("serve_app.memories.service.MemoryService", "locate", "DELETE /v1/memories/zqxid", None, "forget"),
     }
     for place, (owner, name, route, body, kind) in faults.items():

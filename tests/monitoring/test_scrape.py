@@ -7,9 +7,9 @@ import psycopg
 import pytest
 from pydantic import SecretStr
 
-from serve_app.memories.records import PARTITIONS
-from serve_app.memories.repository import MemoryRepository
 from serve_app.monitoring.metrics import Metric
+from serve_app.records.memory import PARTITIONS
+from serve_app.records.repository import MemoryRepository
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.webhooks.outbox import Outbox
 from tests.support.cluster import Api, Cluster, eventually
@@ -117,7 +117,7 @@ async def test_without_postgres_a_replica_is_live_and_scraped_but_not_ready(
         return (response.status_code, response.headers.get("retry-after")) == (503, "1")
 
     monkeypatch.setattr("serve_app.monitoring.store.PATIENCE_S", 0.2)
-    monkeypatch.setattr("serve_app.metadata.view.POLL_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("serve_app.desk.view.POLL_TIMEOUT_S", 0.2)
     visitor, [(name,)] = api.with_key("none").http, cluster.sql("SELECT current_database()")
     await api.ingest("tea")
     assert (await visitor.get("/health/ready")).json() == {"status": "ok"}

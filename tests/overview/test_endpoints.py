@@ -1,4 +1,4 @@
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from tests.support.cluster import Api, Cluster
 
 

@@ -3,9 +3,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import count
 
-from serve_app.governance.endpoints import ORGS
 from serve_app.rotation.root import rotate_root
 from serve_app.rotation.tenants import rotate_tenants
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
 from serve_app.storage.store import open_store
 from tests.support.cluster import Api, Cluster, eventually

@@ -9,15 +9,15 @@ import pytest
 from sqlmodel import Session
 
 from serve_app.crypto.key_ring import KeyRing
+from serve_app.desk.transaction import Transaction
 from serve_app.errors import NotFound, SetupError
-from serve_app.governance.endpoints import ORGS
-from serve_app.memories.repository import MemoryRepository
-from serve_app.metadata.transaction import Transaction
+from serve_app.records import envelope
+from serve_app.records.callers import Caller
+from serve_app.records.repository import MemoryRepository
 from serve_app.rotation import resealing, tenants
 from serve_app.rotation.columns import UNDER_BANK_KEY, UNDER_ROOT_KEY, UNDER_TENANT_KEY
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
-from serve_app.shard import envelope
-from serve_app.tenants.schemas import Caller
 from serve_app.webhooks.outbox import Outbox
 from tests.code.support import CART, SHOP, Code
 from tests.rotation.support import Traffic, rotate_tenant

@@ -16,9 +16,9 @@ from serve_app.kit.arrays import pack
 from serve_app.kit.postings import joined
 from serve_app.language.readings import bag_of
 from serve_app.language.terms import terms_of
+from serve_app.messages.census import combined
 from serve_app.ranking.queries import read_query
 from serve_app.search import keywords
-from serve_app.search.census import combined
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.gpu_vectors import GpuVectors
 from serve_app.search.index import SearchIndex

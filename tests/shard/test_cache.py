@@ -5,8 +5,8 @@ import pytest
 
 from loadtests.texts import statements
 from serve_app.encoding.encoder import TextEncoder
-from serve_app.memories.records import DEFAULT_ORG, DEFAULT_PROJECT, Scope
-from serve_app.memories.repository import PAGE_ROWS
+from serve_app.records.memory import DEFAULT_ORG, DEFAULT_PROJECT, Scope
+from serve_app.records.repository import PAGE_ROWS
 from serve_app.search import cpu_vectors
 from serve_app.search.sketch import Sketch
 from serve_app.shard.loader import BankLoader

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from serve_app.crypto.sealing import Sealer, new_key
 from serve_app.encoding.vectors import Passages
-from serve_app.shard.envelope import Envelope
+from serve_app.records.envelope import Envelope
 from tests.support.memories import memory
 
 TENANT, BANK = Sealer(new_key()), uuid.uuid4()

@@ -4,10 +4,10 @@ import threading
 import psycopg
 import pytest
 
+from serve_app import leases
 from serve_app.errors import TryAgain
-from serve_app.memories.records import PARTITIONS
-from serve_app.shard import leases
-from serve_app.shard.leases import share_of
+from serve_app.leases import share_of
+from serve_app.records.memory import PARTITIONS
 from serve_app.storage.database import conninfo_of
 from tests.support.cluster import Api, Cluster, eventually
 

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from serve_app.errors import TryAgain, Unavailable
-from serve_app.memories.repository import MemoryRepository
-from serve_app.memories.rows import BankChange
+from serve_app.records.repository import MemoryRepository
+from serve_app.records.rows import BankChange
 from serve_app.storage.database import Database
 from tests.support.cluster import Api, Cluster
 

@@ -2,7 +2,7 @@
 
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.kit.times import DAY_US, now_us
-from serve_app.memories.records import Scope
+from serve_app.records.memory import Scope
 from serve_app.settings import Settings
 from tests.storage.test_formats import opened
 from tests.support.cluster import Api, Cluster, eventually

@@ -13,7 +13,7 @@ from sqlalchemy import NullPool, create_engine
 
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import EncoderService
-from serve_app.governance.endpoints import ORGS
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
 from serve_app.storage.store import migrate
 from tests.support.blocks import history, idle

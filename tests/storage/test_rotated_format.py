@@ -6,8 +6,8 @@ import pytest
 from pydantic import SecretStr
 
 from serve_app.encoding.encoder import TextEncoder
-from serve_app.governance.endpoints import ORGS
 from serve_app.rotation import tenants
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
 from tests.rotation.support import rotate_tenant
 from tests.storage.test_formats import opened

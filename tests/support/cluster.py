@@ -15,12 +15,12 @@ from serve_app.adapters.service import AdapterService
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import EncoderService
 from serve_app.gateway.service import AdapterHosts
-from serve_app.http.app import build_app
-from serve_app.memories.records import PARTITIONS, partition_of
+from serve_app.ingress.app import build_app
 from serve_app.metadata.service import MetadataService
 from serve_app.monitoring.metrics import Report
 from serve_app.monitoring.scrape import Peers
 from serve_app.plugins.registry import Plugins
+from serve_app.records.memory import PARTITIONS, partition_of
 from serve_app.settings import Settings
 from serve_app.shard.service import ShardService
 from serve_app.storage.database import conninfo_of

@@ -15,8 +15,8 @@ from typing import Any
 
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
-from serve_app.governance.endpoints import ORGS
 from serve_app.kit.files import run_dir_of
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
 from tests.support import blocks
 from tests.support.cluster import Api, Cluster, eventually

@@ -12,11 +12,11 @@ from serve_app.filters.analysis import has_empty_part, required_tags, simplified
 from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import Filter, View
+from serve_app.http.values import filters_of
 from serve_app.link import frames
 from serve_app.link.client import Link
 from serve_app.link.server import LinkServer
 from serve_app.link.streams import StreamConnection, StreamLink
-from serve_app.memories.values import filters_of
 from serve_app.settings import Settings
 from tests.support.memories import memory
 

@@ -1,6 +1,6 @@
 import json
 
-from serve_app.memories.records import Memory
+from serve_app.records.memory import Memory
 
 
 def memory(number: int, text: str = "text", metadata: object = None, created_us: int = 0, **ids: str | None) -> Memory:

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
+from serve_app.access.admission import Admission
 from serve_app.encoding.service import EncoderService
 from serve_app.errors import Overloaded
+from serve_app.records.callers import Caller
 from serve_app.settings import Settings
-from serve_app.tenants.admission import Admission
-from serve_app.tenants.schemas import Caller
 from tests.support.cluster import Cluster
 
 

@@ -6,16 +6,16 @@ from uuid import uuid4
 import pytest
 from websockets import ConnectionClosed
 
+from serve_app.desk.client import Desk
 from serve_app.errors import Conflict, InvalidRequest
-from serve_app.governance.endpoints import ORGS
 from serve_app.ledger.repository import record_event
-from serve_app.memories.records import Reach
-from serve_app.memories.repository import MemoryRepository
-from serve_app.metadata.desk import Desk
+from serve_app.records.callers import Caller
+from serve_app.records.changes import Cause
+from serve_app.records.memory import Reach
+from serve_app.records.repository import MemoryRepository
+from serve_app.routes.governance import ORGS
 from serve_app.settings import Settings
-from serve_app.shard.changes import Cause
 from serve_app.tenants import erasure
-from serve_app.tenants.schemas import Caller
 from tests.code.support import SHOP, Code
 from tests.live.test_socket import watching
 from tests.support.blocks import create, say

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from serve_app.desk.view import MAX_AGE_S
 from serve_app.errors import Unavailable
-from serve_app.metadata.view import MAX_AGE_S
 from tests.support.cluster import Api, Cluster
 
 

@@ -1,7 +1,7 @@
 import asyncio
 
 from serve_app.errors import Conflict, InvalidRequest, NotFound
-from serve_app.memories.repository import MemoryRepository
+from serve_app.records.repository import MemoryRepository
 from tests.agents.support import over_http
 from tests.support.blocks import create, say
 from tests.support.chats import post_chat

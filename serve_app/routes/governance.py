@@ -1,0 +1,174 @@
+"""The routes for organisations, projects and members."""
+
+from collections.abc import Awaitable, Callable
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from msgspec.structs import replace
+
+from serve_app.blocks import lifecycle
+from serve_app.entities.repository import count_memories
+from serve_app.governance import members, organizations, projects
+from serve_app.governance.schemas import (
+    Deleted,
+    Member,
+    MemberFields,
+    Members,
+    Org,
+    OrgFields,
+    Project,
+    ProjectFields,
+)
+from serve_app.http.bodies import Message, json_response
+from serve_app.http.call import Call, call_of, path_part
+from serve_app.http.openapi import documented
+from serve_app.mem0.options import CLIENT_EXTRAS, flag
+from serve_app.memories.selection import Selection
+from serve_app.records.memory import Reach
+from serve_app.services import Services
+
+ORGS = "/api/v1/orgs/organizations"
+ORG = ORGS + "/{org_id}"
+PROJECT = ORG + "/projects/{project_id}"
+# Python's client sends the ids in the path as parameters too.
+_ECHOED = ("org_id", "project_id", *CLIENT_EXTRAS)
+
+
+def add_governance_routes(router: APIRouter, services: Services) -> None:
+    _add_org_routes(router, services)
+    _add_project_routes(router, services)
+    for place in (ORG, PROJECT):
+        _add_member_routes(router, services, f"{place}/members")
+
+
+def _add_org_routes(router: APIRouter, services: Services) -> None:
+    run = services.desk.run
+
+    @router.post(ORGS, **documented(Org, OrgFields))
+    async def create_organization(request: Request) -> Response:
+        call = _governing(request)
+        org = await run(call.caller, organizations.create_org, call.decode_record(OrgFields))
+        return json_response(replace(org, message="Organization created successfully"))
+
+    @router.get(ORGS, **documented(list[Org]))
+    async def list_organizations(request: Request) -> Response:
+        return json_response(await run(call_of(request).caller, organizations.list_orgs))
+
+    @router.get(ORG, **documented(Org))
+    async def get_organization(request: Request) -> Response:
+        return json_response(await run(call_of(request).caller, organizations.get_org, path_part(request, "org_id")))
+
+    @router.delete(ORG, **documented(Deleted, parameters=("purge",)))
+    async def delete_organization(request: Request) -> Response:
+        """Takes its projects and members along. Its memories stay, unless `purge=true`."""
+        call, org_id = _governing(request), path_part(request, "org_id")
+        reach = Reach(call.caller.tenant_id, org_id, None, None)
+        counts = await _delete(
+            call, services, reach, lambda check: run(call.caller, organizations.delete_org, org_id, check)
+        )
+        return json_response(Deleted("Organization deleted successfully", *counts))
+
+
+def _add_project_routes(router: APIRouter, services: Services) -> None:
+    run, server_model = services.desk.run, services.settings.extraction_model
+
+    @router.post(ORG + "/projects", **documented(Project, ProjectFields))
+    async def create_project(request: Request) -> Response:
+        call, org_id = _governing(request), path_part(request, "org_id")
+        project = await run(
+            call.caller, projects.create_project, org_id, call.decode_record(ProjectFields), server_model
+        )
+        return json_response(replace(project, message="Project created successfully"))
+
+    @router.get(ORG + "/projects", **documented(list[Project]))
+    async def list_projects(request: Request) -> Response:
+        return json_response(await run(call_of(request).caller, projects.list_projects, path_part(request, "org_id")))
+
+    @router.get(PROJECT, **documented(Project, parameters=("fields",)))
+    async def get_project(request: Request) -> Response:
+        call = call_of(request)
+        project = await run(call.caller, projects.get_project, *_project_ids(request))
+        fields = [name for names in call.parameter_lists().get("fields", ()) for name in names.split(",") if name]
+        whole = msgspec.to_builtins(project)
+        return json_response({name: whole.get(name) for name in ("id", *fields)} if fields else whole)
+
+    @router.patch(PROJECT, **documented(Project, ProjectFields))
+    @router.put(PROJECT, **documented(Project, ProjectFields))
+    async def update_project(request: Request) -> Response:
+        """Changes the fields that are given."""
+        call = _governing(request)
+        project = await run(
+            call.caller,
+            projects.update_project,
+            *_project_ids(request),
+            call.decode_record(ProjectFields),
+            server_model,
+        )
+        return json_response(replace(project, message="Project updated successfully"))
+
+    @router.delete(PROJECT, **documented(Deleted, parameters=("purge",)))
+    async def delete_project(request: Request) -> Response:
+        """Takes its members and webhooks along. Its memories stay, unless `purge=true`."""
+        call, ids = _governing(request), _project_ids(request)
+        reach = Reach(call.caller.tenant_id, *ids, None)
+        counts = await _delete(
+            call, services, reach, lambda check: run(call.caller, projects.delete_project, *ids, check)
+        )
+        return json_response(Deleted("Project deleted successfully", *counts))
+
+
+def _add_member_routes(router: APIRouter, services: Services, path: str) -> None:
+    run, in_project = services.desk.run, path.startswith(PROJECT)
+
+    def place(request: Request) -> tuple[str, str | None]:
+        return _project_ids(request) if in_project else (path_part(request, "org_id"), None)
+
+    @router.get(path, **documented(Members if in_project else list[Member]))
+    async def list_members(request: Request) -> Response:
+        call = call_of(request)
+        found = await run(call.caller, members.list_members, *place(request))
+        return json_response(Members(found) if in_project or call.from_mem0_client else found)
+
+    @router.post(path, **documented(Member, MemberFields))
+    async def add_member(request: Request) -> Response:
+        call = _governing(request)
+        member = await run(call.caller, members.add_member, *place(request), call.decode_record(MemberFields))
+        return json_response(replace(member, message="Member added successfully"))
+
+    @router.put(path, **documented(Member, MemberFields))
+    async def update_member(request: Request) -> Response:
+        """The member's keys are bounded by the new role at once."""
+        call = _governing(request)
+        member = await run(call.caller, members.update_member, *place(request), call.decode_record(MemberFields))
+        return json_response(replace(member, message="Member updated successfully"))
+
+    @router.delete(path, **documented(Message, parameters=("email",)))
+    async def remove_member(request: Request) -> Response:
+        """Revokes the member's keys. `email` may also come in a body."""
+        call = _governing(request)
+        email = call.delete_parameters(("email",), _ECHOED, body=True).get("email")
+        await run(call.caller, members.remove_member, *place(request), email or call.decode_record(MemberFields).email)
+        return json_response(Message("Member removed successfully"))
+
+
+def _governing(request: Request) -> Call:
+    call = call_of(request)
+    call.caller.require_admin()
+    return call
+
+
+def _project_ids(request: Request) -> tuple[str, str]:
+    return path_part(request, "org_id"), path_part(request, "project_id")
+
+
+async def _delete(
+    call: Call, services: Services, reach: Reach, delete: Callable[[bool], Awaitable[None]]
+) -> tuple[int, int]:
+    """The record goes last, so that a purge that fails part way can be asked for again."""
+    deleted = 0
+    if flag("purge", call.delete_parameters(("purge",), _ECHOED).get("purge")):
+        await delete(True)
+        await services.desk.run(call.caller, lifecycle.purge, reach)
+        deleted = (await services.memories.erase(call.caller, Selection(reach), traceless=True)).memories
+    await delete(False)
+    return await services.desk.run(call.caller, count_memories, reach), deleted
