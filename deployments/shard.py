@@ -1,4 +1,5 @@
 import asyncio
+import gc
 from typing import Any
 
 import ray
@@ -19,6 +20,8 @@ class IndexShard:
         # Imported here, so that only a shard loads Numba, and not whoever binds the graph.
         from serve_app.shard.service import ShardService
 
+        # A full collection visits every list of every bank, and all tenants wait. Banks leave by reference count.
+        gc.set_threshold(2_000, 5, 10_000)
         settings = load_settings(config_args)
         encoder = await asyncio.to_thread(lambda: TextEncoder(prepare_model(settings)))
         # The first run allocates its buffers and threads.

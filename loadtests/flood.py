@@ -93,7 +93,7 @@ def main() -> None:
         server.start()
         calm, key, seeder = server.client("calm"), server.new_key("flood"), Seeder(server)
         seeder.seed("calm", {"calm": BANK})
-        seeder.seed("flood", {f"cold{n}": BANK for n in range(COLD_BANKS)})
+        seeder.seed("flood", {f"cold{n}": BANK for n in range(COLD_BANKS if "cold queries" in arguments.kinds else 1)})
         pool.submit(flood, server.url, key, "queries", 1, 1).result()
         ask(calm, 1, Timings())
         alone, floods = Timings(), {}

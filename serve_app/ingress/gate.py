@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from serve_app.access.admission import Admission, Ticket
 from serve_app.access.authenticator import Authenticator
+from serve_app.access.starts import Starts
 from serve_app.console.endpoints import CONSOLE_PATH
 from serve_app.errors import InvalidRequest, TooLarge
 from serve_app.http.bodies import error_response
@@ -44,6 +45,7 @@ class Gate:
         self._onlookers = onlookers
         self._authenticator = authenticator
         self._admission = admission
+        self._starts = Starts(settings.device == "cuda")
         self._max_body_bytes = settings.max_body_bytes
         self._max_body_values, self._max_body_wait_s = settings.max_body_values, settings.max_body_wait_s
         self._opened = tuple(f"{path}/" for path in opened)
@@ -90,13 +92,18 @@ class Gate:
         ticket, tally, body = self._admission.admit(caller, answer.kind == "chat"), answer.tally, b""
         scope[TICKET_KEY] = ticket
         tally.admitted += 1
+        end_turn = None
         try:
+            if answer.kind != "chat":
+                end_turn = await self._starts.begin(caller.tenant_id)
             body = await self._read_body(receive, ticket)
             tally.admitted_bytes += len(body)
             await admit_values(scope, "The request body", body, self._max_body_values)
             scope[SCOPE_KEY] = Call(caller, body, *target, b"mem0-user-id" in headers)
             await _to_the_end(self._app, scope, receive, answer.send)
         finally:
+            if end_turn:
+                end_turn()
             ticket.release()
             tally.admitted -= 1
             tally.admitted_bytes -= len(body)
