@@ -1,3 +1,4 @@
+import gc
 import pickle
 from functools import partial
 from typing import Any
@@ -27,6 +28,8 @@ class Ingress:
         plugins: bytes | None,
     ) -> None:
         """`shards` is only asked for metrics: requests reach them over the direct link."""
+        # A collection visits every waiting request. At the default, a queue that only wavers would set them off.
+        gc.set_threshold(20_000)
         self._settings = load_settings(config_args)
         self._metadata = remote(metadata)
         own = serve.get_replica_context()
