@@ -29,6 +29,7 @@ spec:
           securityContext: &user
             runAsNonRoot: true
             runAsUser: 10001
+            fsGroup: 10001
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: ray-head
@@ -37,6 +38,7 @@ spec:
                 # The image keeps ray_bootstrap_config.yaml there. Without it, Ray probes cloud metadata addresses.
                 - {name: HOME, value: /home/retentive}
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+                - {name: RETENTIVE_ERASURE_LOG, value: /erasures/erasures.log}
               # RETENTIVE_DATABASE_URL and RETENTIVE_ROOT_KEY; also RETENTIVE_METRICS_TOKEN and providers' keys.
               envFrom: &secrets
                 - secretRef: {name: retentive}
@@ -65,6 +67,8 @@ spec:
             enableServiceLinks: false
             securityContext: *user
             terminationGracePeriodSeconds: 120
+            volumes:
+              - {name: erasures, persistentVolumeClaim: {claimName: retentive-erasures}}
             tolerations:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
@@ -73,6 +77,7 @@ spec:
                 env: *env
                 envFrom: *secrets
                 ports: [*serve]
+                volumeMounts: [{name: erasures, mountPath: /erasures}]
                 resources:
                   requests: {cpu: "12", memory: 64Gi, nvidia.com/gpu: "1"}
                   limits: {memory: 64Gi, nvidia.com/gpu: "1"}
