@@ -150,5 +150,5 @@ async def test_nothing_that_was_sent_is_logged(
 
 
 def test_the_ingress_starts_without_the_sdk() -> None:
-    check = "import sys, serve_app.http.app; sys.exit('mcp' in sys.modules)"
+    check = "import sys, serve_app.ingress.app; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -1,8 +1,10 @@
 """What must hold for any bytes. The suite feeds these from Hypothesis, and `loadtests.fuzz` from Atheris."""
 
 import asyncio
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -65,6 +67,7 @@ class Wire(asyncio.Transport):
     """A connection whose other end is the test."""
 
     def __init__(self, protocol: frames.FrameProtocol) -> None:
+        super().__init__({"socket": SimpleNamespace(family=socket.AF_UNIX)})
         self.protocol, self.written, self._closing = protocol, b"", False
         protocol.connection_made(self)
 
