@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from grpc.aio import AioRpcError
 from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
@@ -23,6 +24,9 @@ CALL_TIMEOUT_S = 300
 _PATIENCE_S = {"pulse": 0.2, "find_caller": 0.5, "sealed_secrets": 10, "encode": 30, "outline": 30}
 """How long a call that changes nothing waits for one replica before it also asks another. Serve goes on routing to a
 replica that is frozen or cut off until its health checks have failed, and never ends the calls it has sent there."""
+_SLOWEST_BYTES_PER_S = 10_000
+"""Of text through one core's encoder."""
+_LOST = RayError, RayServeException, AioRpcError
 
 Handle = DeploymentHandle[Any]
 
@@ -42,11 +46,12 @@ class _Remote:
                 if isinstance(error.cause, RetentiveError):
                     raise error.cause from None
                 raise
-            except (RayError, RayServeException, TimeoutError) as error:
+            except (*_LOST, TimeoutError) as error:
                 raise _restarting(self._handle, name, error) from None
 
         async def hedged_call(*arguments: object) -> Any:
-            return await hedged(partial(call, *arguments), _PATIENCE_S[name])
+            sent_bytes = sum(len(argument) for argument in arguments if isinstance(argument, bytes))
+            return await hedged(partial(call, *arguments), _PATIENCE_S[name] + sent_bytes / _SLOWEST_BYTES_PER_S)
 
         setattr(self, name, chosen := hedged_call if name in _PATIENCE_S else call)
         return chosen
@@ -63,7 +68,7 @@ def attending(handle: Handle) -> Attend:
         try:
             async for invitation in call:
                 yield invitation
-        except (RayError, RayServeException) as error:
+        except _LOST as error:
             raise _restarting(handle, "attend", error) from None
         finally:
             call.cancel()

@@ -74,7 +74,7 @@ def sizes(limits: Settings, receiver_url: str) -> list[Size]:
         return {"OR": [{field: {"in": [value] * size}} for size in spread(count, limits.max_filter_values)]}
 
     def large_filter(size: int) -> bytes:
-        source = compact(listing("a", json.loads("[" * 19 + "]" * 19), all_values))
+        source = compact(listing("a", json.loads("[" * 18 + "]" * 18), all_values))
         return compact(ASK | {"filters": "@"}).replace(b'"@"', source[:-1].ljust(size - 1) + b"}")
 
     def wide_batch(count: int) -> bytes:

@@ -103,6 +103,8 @@ spec:
           RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
           # The line above would hold back a thousand log lines, or until one is an error.
           RAY_SERVE_REQUEST_PATH_LOG_BUFFER_SIZE: "1"
+          # A call between replicas may carry a whole batch, or the vectors of a long text. Serve would stop at 4 MiB.
+          RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "2147483647"
           # Serve would log and send back any X-Request-ID, however long.
           RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH: serve_app.http.request_ids.screening
           # HAProxy would send every URL to syslog. And while it splices, it can miss a client's disconnect, which must

@@ -203,6 +203,14 @@ def test_an_oversized_body_is_refused_through_the_proxy(server: LocalServer, key
     assert answer.stdout == b'{"detail":"The request body is larger than 67,108,864 bytes."}413'
 
 
+def test_a_batch_over_both_shards_may_pass_the_size_at_which_grpc_would_stop(server: LocalServer) -> None:
+    client, metadata = server.client("wide"), {"padding": "x" * 60_000}
+
+    client.ingest_batch([{"text": "tea", "user_id": user, "metadata": metadata} for user in range(100)])
+
+    assert client.query(query="tea", user_id=99)["results"][0]["metadata"] == metadata
+
+
 def test_each_scrape_has_every_replica_and_a_failure_is_logged_under_its_one_id(server: LocalServer) -> None:
     watched = server.client("watched")
     for count in range(1, 5):
