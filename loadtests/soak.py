@@ -10,9 +10,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from loadtests.client import Client, HttpError
 from loadtests.server import LocalServer, scratch_server
 from loadtests.timing import percentiles
 
@@ -65,6 +67,17 @@ def run_phase(server: LocalServer, key: str, seconds: float, users: int, pause_s
     return Phase(list(times[False].elements()), list(times[True].elements()), errors, seconds, megabytes)
 
 
+def drain_s(client: Client) -> float:
+    """An ingest waits behind whatever its tenant has queued."""
+    started = time.monotonic()
+    for attempt in range(300):
+        with suppress(HttpError):
+            client.ingest(text=f"The last in line, at try {attempt}.", user_id="last")
+            return time.monotonic() - started
+        time.sleep(0.1)
+    raise SystemExit("The server did not recover.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
@@ -79,12 +92,11 @@ def main() -> None:
             return phases[name]
 
         capacity = len(run("32 users with no pause", SHORT_PHASE_S, 32, 0).served_ms) / SHORT_PHASE_S
-        for name, seconds, share in (
-            ("80%", 60 * minutes, 0.8),
-            ("300%", SHORT_PHASE_S, 3),
-            ("80% again", SHORT_PHASE_S, 0.8),
-        ):
-            run(name, seconds, round(share * capacity * PAUSE_S), PAUSE_S)
+        users_at_capacity = capacity * PAUSE_S
+        run("80%", 60 * minutes, round(0.8 * users_at_capacity), PAUSE_S)
+        run("300%", SHORT_PHASE_S, round(3 * users_at_capacity), PAUSE_S)
+        print(f"The backlog took {drain_s(Client(server.url, key)):.1f} s more.")
+        run("80% again", SHORT_PHASE_S, round(0.8 * users_at_capacity), PAUSE_S)
     if any(phase.errors or bool(phase.refused_ms) != (name == "300%") for name, phase in phases.items()):
         raise SystemExit("There were errors, refusals within capacity, or none beyond it.")
 
