@@ -12,6 +12,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"": 1, "s": 1, "days": 1, "KiB": KIB, "MiB": MIB, "GiB": GIB}
 # A constant, a pattern's most repeats, or after `#` the bound on a field of a body.
 FIXED = {
+    "Requests that start at once": "access.starts:AT_ONCE",
     "Bytes received that add": "http.intake:MIN_BYTES_PER_S",
     "Its size on the routes": "http.call:MAX_RECORD_BYTES",
     "Its levels of nesting": "http.call:MAX_RECORD_NESTING",
