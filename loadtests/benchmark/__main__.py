@@ -33,7 +33,7 @@ def measure(options: Namespace, results: Results, file: Path) -> None:
         systems.native.call("batch", corpus.fresh(options.batch))
         systems.native.call("query", corpus.text(), Narrowing())
         for size in sorted(set(options.sizes)):
-            trial = Trial(systems, corpus, size, options.rounds, options.batch)
+            trial = Trial(systems, corpus, size, options)
             results.runs[size] = _described(options, systems)
             for step in filter(options.only.__contains__, STEPS):
                 print(f"{time.monotonic() - started:5.0f} s  {step_name(step, size)}", file=sys.stderr)

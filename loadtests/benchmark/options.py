@@ -22,6 +22,7 @@ def parse_options(description: str) -> argparse.Namespace:
     add("--clients", type=int, default=64, help="for throughput (default: 64)")
     add("--seconds", type=float, default=3, help="for throughput (default: 3)")
     add("--output", type=Path, default=CHECKOUT / "docs/benchmarks", help="the folder of results.json and the plots")
+    add("--keep", type=Path, help="a folder in which the banks and the peers' built indexes stay, for later runs")
     options = parser.parse_args()
     if min(options.sizes) < LEAST_SIZE:
         parser.error(f"a size must be at least {LEAST_SIZE}")

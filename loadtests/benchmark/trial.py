@@ -1,5 +1,7 @@
 """What the operations share at one size: the bank, the systems that hold it, and the ways to time them."""
 
+import pickle
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,17 +22,22 @@ ByName = dict[str, Timings]
 
 
 class Trial:
-    def __init__(self, systems: Systems, corpus: Corpus, size: int, rounds: int, batch_rows: int) -> None:
-        self.systems, self.corpus, self.size, self.rounds, self.batch_rows = systems, corpus, size, rounds, batch_rows
+    def __init__(self, systems: Systems, corpus: Corpus, size: int, options: Namespace) -> None:
+        self.systems, self.corpus, self.size = systems, corpus, size
+        self.rounds, self.batch_rows = options.rounds, options.batch
+        self._kept = (options.keep or systems.server.folder).resolve() / f"kept-{size}"
         self._questions = defaultdict(lambda: cycle(corpus.questions))
         self._user_id, self._seedings = None, 0
 
     @cached_property
     def bank(self) -> Bank:
         """Made, and given to the peers, when it is first needed."""
-        bank, peers = self.corpus.bank(self.size), self.systems.peers(self.size, both_encoders=False)
+        self._kept.mkdir(parents=True, exist_ok=True)
+        if not (file := self._kept / "bank.pickle").exists():
+            file.write_bytes(pickle.dumps(self.corpus.bank(self.size)))
+        bank, peers = pickle.loads(file.read_bytes()), self.systems.peers(self.size, both_encoders=False)
         with ThreadPoolExecutor() as threads:
-            list(threads.map(lambda peer: peer.call("seed", bank), peers))
+            list(threads.map(lambda peer: peer.call("seed", bank, self._kept), peers))
         return bank
 
     def use_bank(self, *, anew: bool = False) -> str:

@@ -27,7 +27,7 @@ class Mem0Library(Encoding):
         # With spaCy's stop words, in place of a list that fastembed would download.
         self._bm25 = SparseTextEmbedding("Qdrant/bm25", specific_model_path=str(folder), stopwords=STOP_WORDS)
 
-    def seed(self, bank: Bank) -> None:
+    def seed(self, bank: Bank, _kept: Path) -> None:
         """Stores what `add` would, without encoding again."""
         self.close()
         shutil.rmtree(self._folder, ignore_errors=True)

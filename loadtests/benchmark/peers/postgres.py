@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import psycopg
@@ -28,12 +29,23 @@ class Postgres(VectorStore):
         super().__init__()
         # Postgres refuses root, and no other user can reach into the benchmark's folder.
         self._user = "nobody" if os.geteuid() == 0 else None
-        self._folder, self._last_id = tempfile.mkdtemp(prefix="pgvector-"), 0
+        self._folder = tempfile.mkdtemp(prefix="pgvector-")
+        self.store = Path(self._folder, "data")
         shutil.chown(self._folder, self._user or os.geteuid())
         self._run("initdb", "--username=peer", "--auth=trust", "--encoding=UTF8", "--no-locale")
-        self._start("start")
+        self.start()
 
-    def seed(self, bank: Bank) -> None:
+    def start(self) -> None:
+        self._run("pg_ctl", "start", f"--log={self._folder}/log", "-o", f"-k {self._folder} {OPTIONS}")
+        self._db = psycopg.connect(host=self._folder, user="peer", dbname="postgres", autocommit=True)
+        self._db.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        register_vector(self._db)
+
+    def stop(self) -> None:
+        self._db.close()
+        self._run("pg_ctl", "stop", "--timeout=600")
+
+    def build(self, bank: Bank) -> None:
         self._db.execute("DROP TABLE IF EXISTS memories")
         columns = "id bigint PRIMARY KEY, number int, team int, rank int, text text"
         self._db.execute(f"CREATE TABLE memories ({columns}, embedding vector({bank.dimension}))")
@@ -45,8 +57,8 @@ class Postgres(VectorStore):
         self._db.execute("CHECKPOINT")
 
     def chill(self) -> None:
-        self._db.close()
-        self._start("restart")
+        self.stop()
+        self.start()
 
     wake = VectorStore.query
 
@@ -59,8 +71,7 @@ class Postgres(VectorStore):
         return {"found": [row[1] for row in self._db.execute(statement)]}
 
     def insert(self, rows: list[Row], vectors: Floats) -> list[int]:
-        ids = list(range(self._last_id + 1, self._last_id + 1 + len(rows)))
-        self._last_id = ids[-1]
+        ids = list(islice(self.ids, len(rows)))
         values = [
             (row_id, *row.metadata.values(), row.text, vector)
             for row_id, row, vector in zip(ids, rows, vectors, strict=True)
@@ -94,14 +105,8 @@ class Postgres(VectorStore):
         self._run("pg_ctl", "stop", "--mode=immediate")
         shutil.rmtree(self._folder)
 
-    def _start(self, verb: str) -> None:
-        self._run("pg_ctl", verb, f"--log={self._folder}/log", "-o", f"-k {self._folder} {OPTIONS}")
-        self._db = psycopg.connect(host=self._folder, user="peer", dbname="postgres", autocommit=True)
-        self._db.execute("CREATE EXTENSION IF NOT EXISTS vector")
-        register_vector(self._db)
-
     def _run(self, program: str, *arguments: str) -> None:
-        command = [(SERVERS / program).resolve(), "-D", f"{self._folder}/data", *arguments]
+        command = [(SERVERS / program).resolve(), "-D", self.store, *arguments]
         subprocess.run(command, user=self._user, cwd="/", stdout=subprocess.DEVNULL, check=True)
 
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 from contextlib import suppress
-from itertools import count
+from itertools import islice
 from pathlib import Path
 
 import redis
@@ -23,12 +23,12 @@ EXPORT_PAGE = 1000
 class RedisVectors(VectorStore):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._folder, self._ids = folder, count()
+        self.store = folder / "appendonlydir"
         address = str(folder / "socket")
         self._db = redis.Redis(unix_socket_path=address, protocol=2, socket_timeout=None, retry=Retry(NoBackoff(), 0))
-        self._start()
+        self.start()
 
-    def seed(self, bank: Bank) -> None:
+    def build(self, bank: Bank) -> None:
         self.erase()
         self._db.config_set("auto-aof-rewrite-percentage", 0)
         for part in bank.parts():
@@ -38,12 +38,9 @@ class RedisVectors(VectorStore):
         while self._db.info("persistence")["aof_rewrite_in_progress"]:
             time.sleep(0.05)
 
-    def chill(self) -> None:
-        self.close()
-
     def wake(self, text: str, narrowing: Narrowing) -> dict:
         """Redis loads its data as it starts."""
-        self._start()
+        self.start()
         return self.query(text, narrowing)
 
     def search(self, vector: Floats, narrowing: Narrowing) -> list[int]:
@@ -57,7 +54,7 @@ class RedisVectors(VectorStore):
         return [json.loads(attributes)["number"] for attributes in found[1::2]]
 
     def insert(self, rows: list[Row], vectors: Floats) -> list[int]:
-        ids = [next(self._ids) for _ in rows]
+        ids = list(islice(self.ids, len(rows)))
         self._run(list(map(_adding, ids, rows, vectors)))
         return ids
 
@@ -76,10 +73,12 @@ class RedisVectors(VectorStore):
             self._run([("VGETATTR", KEY, row_id) for row_id in ids])
             start = b"(" + ids[-1]
 
-    def close(self) -> None:
+    def stop(self) -> None:
         self._db.connection_pool.disconnect()
         self._server.terminate()
         self._server.wait()
+
+    chill = close = stop
 
     def _run(self, commands: list[tuple]) -> list:
         pipeline = self._db.pipeline(transaction=False)
@@ -87,10 +86,10 @@ class RedisVectors(VectorStore):
             pipeline.execute_command(*command)
         return pipeline.execute()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         options = ["--port", "0", "--unixsocket", "socket", "--appendonly", "yes", "--appendfsync", "always"]
         command = [SERVERS / "redis-server", *options, "--save", ""]
-        self._server = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        self._server = subprocess.Popen(command, cwd=self.store.parent, stdout=subprocess.DEVNULL)
         while self._server.poll() is None:
             with suppress(redis.ConnectionError):
                 self._db.exists(KEY)
