@@ -6,7 +6,7 @@ from typing import NamedTuple
 from serve_app.encoding.vectors import Passages
 from serve_app.filters.entries import references_of
 from serve_app.filters.grammar import REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
-from serve_app.kit.pacing import paced
+from serve_app.kit.pacing import in_slices, paced
 from serve_app.kit.times import now_us
 from serve_app.records.changes import Add, Distil, Done, Edit, Effect, Rate, Remove, Restore
 from serve_app.records.memory import PLAIN, RATED, TAG_FIELDS, Memory
@@ -14,6 +14,8 @@ from serve_app.records.rows import BankChange, ChangeType, EventRow, HistoryRow,
 from serve_app.shard import rules
 from serve_app.shard.bank import Bank
 from serve_app.shard.steps import Discard, Merge, Reencode, Step
+
+ROWS_AT_ONCE = 16
 
 
 class _Entry(NamedTuple):
@@ -98,15 +100,19 @@ class Draft:
         """Show the committed changes in the index."""
         bank = self.bank
         async with bank.index_lock:
-            async for memory_id, entry in paced(self._entries.items()):
-                if entry and entry.passages is None:
-                    bank.index.edit(entry.memory)
-                    continue
-                if bank.index.get(memory_id):
-                    bank.index.remove(memory_id)
-                    bank.outdated.discard(memory_id)
-                if entry and entry.passages:
-                    bank.index.add([(entry.memory, entry.passages)])
+            async for entries in paced(in_slices(list(self._entries.items()), ROWS_AT_ONCE)):
+                added = []
+                for memory_id, entry in entries:
+                    if entry and entry.passages is None:
+                        bank.index.edit(entry.memory)
+                        continue
+                    if bank.index.get(memory_id):
+                        bank.index.remove(memory_id)
+                        bank.outdated.discard(memory_id)
+                    if entry and entry.passages:
+                        added.append((entry.memory, entry.passages))
+                if added:
+                    bank.index.add(added)
             bank.version = self._version
 
     def _get(self, memory_id: str) -> Memory | None:
