@@ -52,12 +52,12 @@ class GpuVectors:
         self._waiting.update(zip(rows, vectors, strict=True))
         self._count = max(self._count, rows[-1] + 1)
         if len(self._waiting) >= UPLOAD_ROWS:
-            self.tidy()
+            self._making_room(self._upload)
 
     def needs_tidying(self) -> bool:
         return bool(self._waiting)
 
-    def tidy(self) -> None:
+    async def tidy(self) -> None:
         self._making_room(self._upload)
 
     def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:

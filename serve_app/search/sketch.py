@@ -1,61 +1,125 @@
 """A faiss fast-scan index at two bits a dimension, which proposes rows for exact rescoring.
 
-Every allowed row is scanned, so a filter costs no recall, and there is no graph or clustering to repair
-after a removal. The code book is a grid laid over each dimension's mean and spread, so nothing is trained.
+The code book is a grid laid over each dimension's mean and spread. Most banks are one cell, which is scanned whole.
+A very large one is clustered, and its cells are scanned nearest first, until they hold a share of the allowed rows.
 """
+
+import math
 
 import faiss
 import numpy as np
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows
 
-_SAMPLE_ROWS = 1024
+CLUSTERED_ROWS = 200_000
+SCANNED_PER_ROOT = 280
+"""Times the square root of the rows: 63% of 200,000, and 28% of a million."""
+LEAST_SCANNED = 16_384
+CROWDING = 2
+"""A cell is crowded if allowed rows are this much commoner there than in the bank."""
+
+_GRID_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CELL, _CLUSTERING_ROUNDS = 1024, 32, 4
+_COUNTED_ROWS, _ROWS_AT_ONCE, _ENTRY_BYTES = 32_768, 16_384, 16
 # The four levels that quantise a normal distribution with the least error, in standard deviations.
 _LEVELS = np.array([-1.51, -0.4528, 0.4528, 1.51], np.float32)
 _GRID = np.stack([np.repeat(_LEVELS, 4), np.tile(_LEVELS, 4)], axis=1)
+_NO_ROW, _OFFSET_BITS = -1, 32
 
 faiss.omp_set_num_threads(1)
 
 
 class Sketch:
     def __init__(self, vectors: Packed) -> None:
-        """Fit the code book to `vectors`. The sketch starts empty."""
-        sample = _in_pairs(vectors[:: max(1, len(vectors) // _SAMPLE_ROWS)] / PACKED_ONE)
-        filled = sample.any(axis=1)
-        sample = sample[filled] if filled.any() else sample
-        pairs = sample.shape[1] // 2
-        centroids = sample.mean(axis=0).reshape(pairs, 1, 2) + sample.std(axis=0).reshape(pairs, 1, 2) * _GRID
-        self._index = faiss.IndexPQFastScan(2 * pairs, pairs, 4, faiss.METRIC_INNER_PRODUCT)
-        faiss.copy_array_to_vector(centroids.ravel(), self._index.pq.centroids)
-        self._index.is_trained = True
-        self._packer = self._index.get_CodePacker()
-        self.rows = 0
+        """Slow, but faiss lets other threads run meanwhile."""
+        faiss.omp_set_num_threads(1)  # Each thread has its own setting.
+        cells = math.isqrt(len(vectors)) if len(vectors) >= CLUSTERED_ROWS else 1
+        sample = _sample_of(vectors, max(_GRID_SAMPLE_ROWS, cells * _SAMPLE_ROWS_PER_CELL))
+        self._centres = _centres_of(sample, min(cells, len(sample)))
+        pairs, quantizer = sample.shape[1] // 2, faiss.IndexFlatIP(sample.shape[1])
+        quantizer.add(self._centres)
+        index = faiss.IndexIVFPQFastScan(quantizer, 2 * pairs, quantizer.ntotal, pairs, 4, faiss.METRIC_INNER_PRODUCT)
+        grid = sample.mean(axis=0).reshape(pairs, 1, 2) + sample.std(axis=0).reshape(pairs, 1, 2) * _GRID
+        faiss.copy_array_to_vector(grid.ravel(), index.pq.centroids)
+        index.by_residual, index.is_trained = False, True
+        index.make_direct_map()
+        self._index = index
+        self.rows = self._entries = 0
+        for start in range(0, len(vectors), _ROWS_AT_ONCE):
+            self.extend(vectors[start : start + _ROWS_AT_ONCE])
 
     @property
     def ram_bytes(self) -> int:
-        return int(self.rows * self._index.code_size)
+        return int(self._entries * (self._index.code_size + _ENTRY_BYTES) + 2 * self._centres.nbytes)
 
     def extend(self, vectors: Packed) -> None:
-        self._index.add(_in_pairs(vectors / PACKED_ONE))
-        self.rows += len(vectors)
+        self._index.add(_in_pairs(vectors / np.float32(PACKED_ONE)))
+        self.rows, self._entries = self.rows + len(vectors), self._entries + len(vectors)
 
     def overwrite(self, row: int, vector: Packed) -> None:
-        if row < self.rows:
-            [code] = self._index.pq.compute_codes(_in_pairs(vector[None] / PACKED_ONE))
-            blocks = faiss.rev_swig_ptr(self._index.codes.get(), self._index.codes.size())
-            block, place = divmod(row, self._packer.nvec)
-            self._packer.pack_1(code, place, blocks.reshape(-1, self._packer.block_size)[block, None])
+        """The old entry stays in its cell, with no row, until the next sketch."""
+        if row >= self.rows:
+            return
+        self._label(row, _NO_ROW)
+        if vector.any():
+            # faiss can only append, so the new last row is renumbered.
+            self.extend(vector[None])
+            self._places()[row] = self._places()[-1]
+            self._label(row, row)
+            self.rows = self._index.ntotal = self.rows - 1
+            self._index.direct_map.array.resize(self.rows)
 
     def nearest(self, query: Floats, allowed: Mask | None, count: int) -> Rows:
-        parameters = None
-        if allowed is not None:
-            bitmap = np.packbits(allowed[: self.rows], bitorder="little")
-            parameters = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
-        rows: Rows = self._index.search(_in_pairs(query[None]), min(count, self.rows), params=parameters)[1][0]
+        if allowed is None:
+            selector = faiss.IDSelectorRange(0, self.rows)
+        else:
+            selector = faiss.IDSelectorBitmap(np.packbits(allowed := allowed[: self.rows], bitorder="little"))
+        query = _in_pairs(query[None])
+        cells = self._cells_for(query[0], allowed)
+        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=len(cells))
+        scores, rows, unused = np.empty(count, np.float32), np.empty(count, np.int64), np.zeros(len(cells), np.float32)
+        pointers = map(faiss.swig_ptr, (cells, unused, scores, rows))
+        self._index.search_preassigned_c(1, faiss.swig_ptr(query), count, *pointers, False, parameters)
         return rows[rows >= 0]
 
+    def _cells_for(self, query: Floats, allowed: Mask | None) -> Rows:
+        order = np.argsort(self._centres @ -query)
+        if len(order) == 1:
+            return order
+        step = self.rows // _COUNTED_ROWS | 1
+        cells = self._places()[::step] >> _OFFSET_BITS
+        held = sizes = np.bincount(cells, minlength=len(order))[order]
+        if allowed is not None:
+            held = np.bincount(cells, allowed[::step], len(order))[order]
+        is_crowded = held * len(cells) > CROWDING * sizes * held.sum()
+        if held[is_crowded].sum() > held.sum() / 2:
+            # The filter goes by topic, so the nearest cells may say little about where the best allowed rows are.
+            return order
+        wanted = max(held.sum() * SCANNED_PER_ROOT / math.sqrt(self.rows), LEAST_SCANNED / step)
+        return order[: held.cumsum().searchsorted(wanted) + 1]
 
-def _in_pairs(vectors: np.ndarray) -> Floats:
-    """As float32, with a column of zeros if the dimension is odd."""
-    even = np.pad(vectors, ((0, 0), (0, 1))) if vectors.shape[1] % 2 else vectors
-    return even.astype(np.float32, copy=False)
+    def _places(self) -> Rows:
+        """Each row's cell, then its offset there."""
+        places: Rows = faiss.rev_swig_ptr(self._index.direct_map.array.data(), self.rows)
+        return places
+
+    def _label(self, row: int, label: int) -> None:
+        cell, offset = divmod(self._places().item(row), 1 << _OFFSET_BITS)
+        faiss.rev_swig_ptr(self._index.invlists.get_ids(cell), offset + 1)[offset] = label
+
+
+def _sample_of(vectors: Packed, rows: int) -> Floats:
+    sample = _in_pairs(vectors[:: max(1, len(vectors) // rows)] / np.float32(PACKED_ONE))
+    filled = sample.any(axis=1)
+    return sample[filled] if filled.any() else sample
+
+
+def _centres_of(sample: Floats, cells: int) -> Floats:
+    means = faiss.Kmeans(sample.shape[1], cells, niter=_CLUSTERING_ROUNDS, spherical=True, min_points_per_centroid=1)
+    means.train(sample)
+    centres: Floats = means.centroids
+    return centres
+
+
+def _in_pairs(vectors: Floats) -> Floats:
+    """With a column of zeros if the dimension is odd."""
+    return np.pad(vectors, ((0, 0), (0, 1))) if vectors.shape[1] % 2 else vectors

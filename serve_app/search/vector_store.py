@@ -48,5 +48,5 @@ class VectorStore(Protocol):
 
     def needs_tidying(self) -> bool: ...
 
-    def tidy(self) -> None:
-        """Do a millisecond or so of the work that makes later searches quicker."""
+    async def tidy(self) -> None:
+        """Do one step of the work that makes later searches quicker. One caller at a time."""

@@ -162,7 +162,7 @@ class BankCache:
 
     async def _tidy(self, bank: Bank) -> None:
         while not bank.discarded and bank.index.vectors.needs_tidying():
-            bank.index.vectors.tidy()
+            await bank.index.vectors.tidy()
             await asyncio.sleep(0)
         if not bank.discarded:
             self._count(bank, bank.measure())

@@ -56,7 +56,7 @@ class BankLoader:
                     index.add([self._open(bank, row) for row in rows])
         # Now, since slow searches of an untidied bank would leave no time for it.
         async for _ in paced(iter(bank.index.vectors.needs_tidying, False)):
-            bank.index.vectors.tidy()
+            await bank.index.vectors.tidy()
         return bank
 
     async def _page(self, bank_id: UUID, after: SealedMemory | None, turns: asyncio.Semaphore) -> list[SealedMemory]:

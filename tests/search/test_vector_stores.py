@@ -1,9 +1,11 @@
+import asyncio
+
 import numpy as np
 import pytest
 import torch
 
 from serve_app.kit.arrays import PACKED_ONE, pack
-from serve_app.search import cpu_vectors
+from serve_app.search import cpu_vectors, sketch
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.gpu_vectors import GpuVectors
 
@@ -22,7 +24,7 @@ def clustered(chance: np.random.Generator, count: int) -> np.ndarray:
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def filled(store, size: int, tidy: bool = True) -> np.ndarray:
+async def filled(store, size: int, tidy: bool = True) -> np.ndarray:
     """Fill, then overwrite a fifth of the rows and append a few. Returns what the store should hold."""
     chance = np.random.default_rng(size)
     truth = np.zeros((size, DIMENSION), np.int16)
@@ -31,7 +33,7 @@ def filled(store, size: int, tidy: bool = True) -> np.ndarray:
             store.put([int(row)], vector[None])
             truth[row] = vector
         while tidy and store.needs_tidying():
-            store.tidy()
+            await store.tidy()
     return truth / PACKED_ONE
 
 
@@ -60,24 +62,61 @@ async def test_the_nearest_allowed_rows_agree_with_brute_force(make, size: int, 
     store = make()
     sketched = isinstance(store, CpuVectors) and size > cpu_vectors.EXACT_ROWS and allowed_share >= 0.5
 
-    assert await agreement(store, filled(store, size), allowed_share) >= (0.99 if sketched else 1)
+    assert await agreement(store, await filled(store, size), allowed_share) >= (0.99 if sketched else 1)
 
 
-async def test_search_is_right_at_each_step_of_building_a_sketch() -> None:
+async def test_rows_written_while_a_sketch_is_being_made_are_found() -> None:
     store = CpuVectors(DIMENSION)
-    truth, steps = filled(store, 9000, tidy=False), 0
-    while store.needs_tidying():
-        if steps % 12 == 1:
-            assert await agreement(store, truth, 0.9) >= 0.99
-        store.tidy()
-        steps += 1
-    assert steps > 40
+    truth = await filled(store, 9000, tidy=False)
+    tidying = asyncio.create_task(store.tidy())
+    await asyncio.sleep(0)
+    rows, vectors = list(range(5000, 9100)), clustered(np.random.default_rng(2), 4100)
+    store.put(rows, pack(vectors))
+    truth = np.concatenate([truth[:5000], vectors])
+
+    assert await agreement(store, truth, 0.9) == 1
+    await tidying
+    assert await agreement(store, truth, 0.9) >= 0.99
+
+
+@pytest.fixture
+async def in_cells(monkeypatch: pytest.MonkeyPatch) -> tuple[CpuVectors, np.ndarray]:
+    """As a bank of a million is, at a fiftieth of the size."""
+    monkeypatch.setattr(cpu_vectors, "EXACT_ROWS", 100)
+    for name, value in {"CLUSTERED_ROWS": 10_000, "SCANNED_PER_ROOT": 40, "LEAST_SCANNED": 300}.items():
+        monkeypatch.setattr(sketch, name, value)
+    store = CpuVectors(DIMENSION)
+    return store, await filled(store, 20_000)
+
+
+async def test_a_clustered_bank_agrees_with_brute_force_under_any_filter(in_cells: tuple) -> None:
+    store, truth = in_cells
+    for share in (1, 0.5, 0.1):
+        assert await agreement(store, truth, share) >= 0.99
+
+    likeness = truth @ truth[0]
+    by_topic, queries = likeness > np.quantile(likeness, 0.9), list(clustered(np.random.default_rng(3), 20))
+    found = [
+        np.isin(np.argsort(-np.where(by_topic, truth @ query, -1))[:10], cosines.nearest(by_topic, DEPTH))
+        for query, cosines in zip(queries, await store.scan(queries)(), strict=True)
+    ]
+    assert np.mean(found) >= 0.99
+
+
+async def test_what_rows_used_to_hold_does_not_crowd_out_the_answer(in_cells: tuple) -> None:
+    store, truth = in_cells
+    rows, query = list(range(1000, 2000)), truth[0].astype(np.float32)
+    store.put(rows, pack(np.tile(query, (len(rows), 1))))
+    store.put(rows, pack(truth[rows]))
+
+    [cosines] = await store.scan([query])()
+    assert np.isin(np.argsort(-(truth @ query))[:10], cosines.nearest(None, DEPTH)).all()
 
 
 async def test_without_faiss_a_large_bank_is_searched_exactly(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(cpu_vectors, "_HAS_FAISS", False)
     store = CpuVectors(DIMENSION)
-    truth = filled(store, 9000, tidy=False)
+    truth = await filled(store, 9000, tidy=False)
 
     assert not store.needs_tidying()
     assert await agreement(store, truth, 1) == 1

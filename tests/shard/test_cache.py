@@ -82,7 +82,7 @@ async def test_a_large_bank_is_sketched_as_it_grows_and_as_it_loads(
 
     async def found_through_the_sketch() -> bool:
         assert (await api.query("food intolerance"))[0]["id"] == needle
-        return sketched_rows[-1:] == [384]
+        return bool(sketched_rows) and 401 - sketched_rows[-1] < cpu_vectors.SKETCH_STEP_ROWS
 
     await eventually(found_through_the_sketch)
     await cluster.restart_shards()

@@ -50,7 +50,7 @@ def test_a_real_device_gives_up_what_is_evicted() -> None:
         for _ in range(8):
             store = GpuVectors(384, device, rows, lambda: bool(stores and stores.pop(0)))
             store.put([0], torch.ones((1, 384), dtype=torch.int16).numpy())
-            store.tidy()
+            asyncio.run(store.tidy())
             stores.append(store)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
