@@ -1,4 +1,4 @@
-"""The table in docs/limits.md, against the settings and constants that the code enforces."""
+"""The table in docs/reference/limits.md, against the settings and constants that the code enforces."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from msgspec.json import schema_components
 
 from serve_app.settings import GIB, KIB, MIB, Settings
 
-PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "limits.md"
 UNITS = {"": 1, "s": 1, "days": 1, "KiB": KIB, "MiB": MIB, "GiB": GIB}
 # A constant, a pattern's most repeats, or after `#` the bound on a field of a body.
 FIXED = {

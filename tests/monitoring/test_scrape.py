@@ -64,7 +64,7 @@ async def test_any_replica_gives_the_whole_cluster_and_all_that_the_dashboard_na
     for file in ("dashboard.json", "alerts.yml"):
         named = set(re.findall(r"retentive_\w+", (REPOSITORY / "deploy" / "monitoring" / file).read_text()))
         assert named and named <= scraped
-    documented = (REPOSITORY / "docs" / "monitoring.md").read_text()
+    documented = (REPOSITORY / "docs" / "reference" / "monitoring.md").read_text()
     assert [metric.name for metric in Metric if f"`{metric.name.lower()}" not in documented] == []
 
 
