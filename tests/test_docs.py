@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from typer import Typer
+from typer.core import TyperGroup
 from typer.main import get_command
 
 from retentive_client.cli import app as mcp_app
@@ -64,9 +65,9 @@ def test_each_setting_stands_once_among_the_settings_and_limits() -> None:
 
 
 def options_by_command(name: str, command) -> Iterator[tuple[str, set[str]]]:
-    if hasattr(command, "commands"):
-        for word, inner in command.commands.items():
-            yield from options_by_command(f"{name} {word}", inner)
+    if isinstance(command, TyperGroup):
+        for word in command.list_commands(None):
+            yield from options_by_command(f"{name} {word}", command.get_command(None, word))
     else:
         yield name, {option for given in command.params for option in given.opts if option.startswith("--")}
 
