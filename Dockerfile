@@ -1,4 +1,4 @@
-# Retentive with its encoder and compiled loops, so that it starts with no network. See docs/cluster.md.
+# Retentive with its encoder and compiled loops, so that it starts with no network. See docs/operations.md.
 #   docker build -t retentive .
 #   docker build -t retentive:gpu --build-arg FLAVOUR=gpu .
 FROM python:3.11-slim-bookworm

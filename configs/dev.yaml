@@ -1,5 +1,5 @@
 # One CPU machine: `serve run configs/dev.yaml`. `retentive up` runs this file too.
-# Read "Running under serve run" in docs/operations.md first.
+# Read "A cluster" in docs/operations.md first.
 proxy_location: EveryNode
 http_options:
   host: 127.0.0.1

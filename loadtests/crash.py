@@ -1,4 +1,4 @@
-"""Breaks a cluster of three nodes under checked load. It needs root; see docs/reliability.md.
+"""Breaks a cluster of three nodes under checked load. It needs root; see docs/architecture.md.
 
 python -m loadtests.crash [--faults 200] [--seed 1] [--only KIND ...] [--plant KIND ...]
 """

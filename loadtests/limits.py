@@ -1,4 +1,4 @@
-"""Tries the limits of docs/limits.md, at their values and past them, on a `retentive up` under a memory cap."""
+"""Tries docs/reference/limits.md's limits, at their values and past them, on a `retentive up` under a memory cap."""
 
 import argparse
 import multiprocessing

@@ -1,4 +1,4 @@
-"""Changes a cluster of three nodes under checked load. It needs root; see docs/reliability.md.
+"""Changes a cluster of three nodes under checked load. It needs root; see docs/architecture.md.
 
 python -m loadtests.scaling [--only STEP ...]
 """

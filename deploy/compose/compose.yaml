@@ -1,4 +1,4 @@
-# One machine: Retentive, Postgres and a TLS proxy. Secrets and settings go in .env beside this; see docs/cluster.md.
+# One machine: Retentive, Postgres and a TLS proxy. Secrets and settings go in .env beside this; see docs/operations.md.
 name: retentive
 
 x-service: &service

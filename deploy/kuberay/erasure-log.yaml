@@ -1,4 +1,4 @@
-# A restore needs the erasure log, so its copy must outlive both the pods and the database. See docs/backup.md.
+# A restore needs the erasure log, so its copy must outlive both the pods and the database. See docs/operations.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

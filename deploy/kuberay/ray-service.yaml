@@ -1,4 +1,4 @@
-# configs/prod.yaml on Kubernetes. It needs KubeRay, an outside Postgres and two Secrets; see docs/cluster.md.
+# configs/prod.yaml on Kubernetes. It needs KubeRay, an outside Postgres and two Secrets; see docs/operations.md.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:

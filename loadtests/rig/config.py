@@ -26,7 +26,7 @@ def small_config(*, ingress: int, shards: int, metadata: int, encoders: int = 1,
     for entry in deployments.values():
         entry["ray_actor_options"] = {"num_cpus": 0.1}
     for name, count in (("Ingress", ingress), ("IndexShard", shards), ("Metadata", metadata)):
-        # As docs/reliability.md advises for a cluster of several nodes.
+        # As docs/operations.md advises for a cluster of several nodes.
         deployments[name] |= {"num_replicas": count, "max_replicas_per_node": 1}
     deployments["Encoder"]["autoscaling_config"] |= {
         "max_replicas": encoders,

@@ -26,7 +26,9 @@ def check_variables() -> Iterator[Finding]:
         if meant := get_close_matches(name, known, n=1, cutoff=0.75):
             yield failure("variables", f"{PREFIX}{name} is not a setting. Did you mean {PREFIX}{meant[0]}?")
         else:
-            yield warning("variables", f"{PREFIX}{name} is not a setting, and is ignored. See docs/settings.md.")
+            yield warning(
+                "variables", f"{PREFIX}{name} is not a setting, and is ignored. See docs/reference/settings.md."
+            )
     if not unknown:
         yield ok("variables", f"No {PREFIX}* variable is unknown.")
 
