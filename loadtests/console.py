@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import psycopg
 from playwright.async_api import Browser, Page
 
+from loadtests.blends import Seeder
 from loadtests.browser import chromium
 from loadtests.client import Client
-from loadtests.seeding import Seeder
 from loadtests.server import LocalServer, scratch_server
 from serve_app.storage.embedded import EmbeddedPostgres
 

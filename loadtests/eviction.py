@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
+from loadtests.blends import Seeder
 from loadtests.client import Client
 from loadtests.locomo import read_conversations
-from loadtests.seeding import Seeder
 from loadtests.server import LocalServer, scratch_server
 from loadtests.texts import questions
 from loadtests.timing import Timings

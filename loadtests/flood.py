@@ -15,8 +15,8 @@ from multiprocessing import get_context
 
 import aiohttp
 
+from loadtests.blends import Seeder
 from loadtests.client import Client
-from loadtests.seeding import Seeder
 from loadtests.server import scratch_server
 from loadtests.texts import questions, statements
 from loadtests.timing import Timings

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loadtests.benchmark.rows import TOP_K, Row
+from loadtests.seeding import Seed
 from serve_app.encoding.vectors import Passages
-from serve_app.kit.arrays import Floats, pack
-from serve_app.language.readings import readings_of
+from serve_app.kit.arrays import Floats
+from serve_app.kit.times import parse_period
 
 PART_ROWS = 2000
 MAX_HALF_CHARS = 60
@@ -19,10 +20,10 @@ class Part(NamedTuple):
     vectors: Floats
     words: list[bytes]
 
-    def passages(self, place: int) -> Passages:
-        text = self.rows[place].text
-        spans = [(0, len(text))]
-        return Passages(spans, pack(self.vectors[place, None]), [self.words[place]], readings_of(text, spans))
+    def seeds(self) -> Iterator[Seed]:
+        for row, vector, words in zip(*self, strict=True):
+            said_us = row.timestamp and parse_period(row.timestamp)[0]
+            yield Seed(row.text, row.metadata, vector, words, run_id=row.run_id, said_us=said_us)
 
 
 def unit(vectors: np.ndarray) -> Floats:

@@ -2,10 +2,10 @@
 
 from loadtests.benchmark.results import MEM0_CLIENT
 from loadtests.benchmark.rows import RANKS, Narrowing
-from loadtests.benchmark.stored import seed
 from loadtests.benchmark.trial import ByName, Trial
 from loadtests.benchmark.turns import add_to
 from loadtests.benchmark.worker import Timed
+from loadtests.seeding import seed
 from loadtests.timing import Timings
 
 LONG_QUERY_CHARS = 600
@@ -61,7 +61,7 @@ def cross_user_search(trial: Trial) -> ByName:
     tenant, server = f"users-{trial.size}", trial.systems.server
     trial.systems.use(tenant, "user-0")
     parts = trial.bank.parts(min(ROWS_PER_USER, trial.size // 10))
-    seed(server, tenant, ((f"user-{number}", [part]) for number, part in enumerate(parts)))
+    seed(server, tenant, ((f"user-{number}", part.seeds()) for number, part in enumerate(parts)))
     return trial.time(trial.offering("across"), lambda each: _checked(each.call("across", trial.question(each))))
 
 

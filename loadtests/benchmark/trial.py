@@ -11,10 +11,10 @@ from itertools import cycle
 from loadtests.benchmark.bank import Bank
 from loadtests.benchmark.corpus import Corpus
 from loadtests.benchmark.rows import Narrowing
-from loadtests.benchmark.stored import seed
 from loadtests.benchmark.systems import Contender, Systems
 from loadtests.benchmark.turns import take_turns
 from loadtests.benchmark.worker import Timed
+from loadtests.seeding import seed
 from loadtests.timing import Timings
 
 TENANT = "benchmark"
@@ -50,7 +50,8 @@ class Trial:
             self._seedings += 1
             self._user_id = f"bank-{self.size}-{self._seedings}"
             self.systems.key(TENANT)
-            seed(self.systems.server, TENANT, [(self._user_id, self.bank.parts())])
+            seeds = (each for part in self.bank.parts() for each in part.seeds())
+            seed(self.systems.server, TENANT, [(self._user_id, seeds)])
         self.systems.use(TENANT, self._user_id)
         return self._user_id
 
