@@ -64,18 +64,15 @@ class TorchBackend:
     def __init__(self, model: SentenceTransformer, manifest: Manifest, device: torch.device) -> None:
         self._manifest = manifest
         self._device = device
-        on_gpu = device.type == "cuda"
         self._embedder = Embedder(model).to(device).eval()
         self._lower_precision()
         self._lengths = [*(length for length in LENGTHS if length < manifest.max_tokens), manifest.max_tokens]
         self._batches = {
             length: [batch for batch in BATCHES if batch * length <= MAX_BUCKET_TOKENS] for length in self._lengths
         }
-        # The graphs share one memory pool, so the largest is captured first.
         buckets = [(batch, length) for length, batches in self._batches.items() for batch in batches]
-        buckets.sort(key=lambda bucket: -bucket[0] * bucket[1])
-        pool = torch.cuda.graph_pool_handle() if on_gpu else None
-        self._replays = {bucket: self._capture(bucket, pool) if on_gpu else self._run_eagerly for bucket in buckets}
+        on_gpu = device.type == "cuda"
+        self._replays = self._capture_all(buckets) if on_gpu else dict.fromkeys(buckets, self._run_eagerly)
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest, device: str) -> "TorchBackend":
@@ -113,12 +110,13 @@ class TorchBackend:
 
     def _lower_precision(self) -> None:
         probe = torch.arange(5, 21, device=self._device).unsqueeze(0)
-        self._embedder.float()
+        weights = self._embedder.float().state_dict()
         expected = self.forward(probe)[0]
         self._embedder.half()
         # Some models overflow in fp16, which gives NaN.
         if not (self.forward(probe)[0] * expected).sum() > MIN_HALF_COSINE:
-            self._embedder.float()
+            # Widening alone would keep what fp16 has rounded off, or made infinite.
+            self._embedder.float().load_state_dict(weights)
 
     def _by_length(self, token_ids: list[list[int]]) -> dict[int, list[int]]:
         longest = self._lengths[bisect_left(self._lengths, max(map(len, token_ids)))]
@@ -130,28 +128,40 @@ class TorchBackend:
             groups[self._lengths[bisect_left(self._lengths, len(ids))]].append(text)
         return groups
 
-    def _capture(self, bucket: tuple[int, int], pool: "torch.cuda._POOL_HANDLE | None") -> Replay:
-        inputs = torch.full(bucket, self._manifest.pad_id, dtype=torch.int64, device=self._device)
+    def _capture_all(self, buckets: list[tuple[int, int]]) -> dict[tuple[int, int], Replay]:
+        # A stream of its own, so that a text never waits for a large bank's scan. Only one, since cuBLAS keeps a
+        # workspace of up to 32 MiB for each stream that it has run on.
+        stream, pool = torch.cuda.Stream(priority=-1), torch.cuda.graph_pool_handle()
+        stream.wait_stream(torch.cuda.current_stream())
+        # The graphs share one memory pool, so the largest is captured first.
+        buckets = sorted(buckets, key=lambda bucket: -bucket[0] * bucket[1])
+        return {bucket: self._capture(bucket, stream, pool) for bucket in buckets}
+
+    def _capture(self, bucket: tuple[int, int], stream: torch.cuda.Stream, pool: "torch.cuda._POOL_HANDLE") -> Replay:
+        sent = torch.full(bucket, self._manifest.pad_id, dtype=torch.int64).pin_memory()
         # Warm up with padding, so that the kernels for masked attention are the ones loaded.
-        inputs[:, -1] = PADDING
-        warm_up = torch.cuda.Stream()
-        warm_up.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(warm_up):
+        sent[:, -1] = PADDING
+        with torch.cuda.stream(stream):
             for _ in range(2):
-                examples = self.forward(inputs)
-        torch.cuda.current_stream().wait_stream(warm_up)
+                examples = self.forward(sent.to(self._device))
         # The copies are part of the graph, so that a run is one launch and one wait.
-        sent, *received = [torch.empty(each.shape, dtype=each.dtype, pin_memory=True) for each in (inputs, *examples)]
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
-        with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+        received = [torch.empty(each.shape, dtype=each.dtype, pin_memory=True) for each in examples]
+        graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
             for target, output in zip(received, self.forward(sent.to(self._device, non_blocking=True)), strict=True):
                 target.copy_(output, non_blocking=True)
         tokens, vectors, bits = (each.numpy() for each in (sent, *received))
 
         def replay(padded: Rows) -> tuple[Floats, Bits]:
             tokens[:] = padded
-            graph.replay()
+            torch.cuda.set_stream(stream)
+            try:
+                graph.replay()
+            finally:
+                torch.cuda.set_stream(usual)
             stream.synchronize()
             return vectors, bits
 
+        # The first launch uploads the graph, which no request should wait for.
+        replay(tokens)
         return replay

@@ -92,7 +92,7 @@ def test_the_gpu_forward_pass_reads_no_values_so_a_graph_can_capture_it(for_gpu:
 def test_a_model_that_overflows_in_fp16_stays_in_fp32(for_gpu: PreparedModel) -> None:
     model = default_model()
     layer = model[0].auto_model.encoder.layer[0].intermediate.dense
-    layer.weight.data *= 20_000
+    layer.weight.data *= 1e6
     expected = model.encode(TEXTS[:1])
     tokens = TextTokenizer(for_gpu.folder, for_gpu.manifest).query(TEXTS[0])
 
