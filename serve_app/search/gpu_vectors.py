@@ -1,39 +1,46 @@
-"""A bank's vectors in GPU memory: fp16, searched exactly, a batch of queries in one product.
-
-All the cosines come back to the host, at two bytes a row. Selecting there takes less time than launching the
-kernels that would do it on the device, and no filter's mask has to be sent.
-"""
+"""A bank's vectors in GPU memory: fp16, with a batch of queries searched in one product."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
 
-from serve_app.errors import Unavailable
-from serve_app.kit.arrays import PACKED_ONE, Floats, Packed, pack
+from serve_app.kit.arrays import Floats, Packed
+from serve_app.search.gpu_matrix import Matrix, fetch
+from serve_app.search.gpu_pages import Pages
+from serve_app.search.gpu_picking import PICKED_ROWS, Shortlisted, making_room, pick, picked
 from serve_app.search.vector_store import AllCosines, Scan
 
-T = TypeVar("T")
-ALIGNED_ROWS = 64
+if TYPE_CHECKING:
+    from serve_app.search.gpu_approximation import Approximation
+
 UPLOAD_ROWS = 512
-_QUERY_SCALE = 32736
-"""Just under `PACKED_ONE`, so that no rounding in fp16 overflows 16 bits."""
+HOST_PICKING_ROWS = 2**18
+"""Up to this many, copying every cosine back and picking on the host takes less time than launching kernels to."""
+MAX_SCORES = 2**25
+"""On the device at once, unless one query has more."""
 
 
 class GpuVectors:
     def __init__(
-        self, dimension: int, device: torch.device, rows: int = 0, evict: Callable[[], bool] = lambda: False
+        self,
+        dimension: int,
+        device: torch.device,
+        rows: int = 0,
+        evict: Callable[[], bool] = lambda: False,
+        approximate_rows: int | None = None,
     ) -> None:
-        """It takes room for `rows` at once. `evict` frees other banks' memory, and says whether there was any."""
+        """With room for `rows`. `evict` frees other banks' memory, and says whether there was any.
+
+        Search is exact, unless the bank has at least `approximate_rows`.
+        """
         self.dimension = dimension
-        self._reserved = rows
+        self.approximation: Approximation | None = None
+        self._approximate_rows = approximate_rows
         self._evict = evict
-        self._device = device
-        self._matrix = torch.zeros((0, dimension), dtype=torch.float16, device=device)
-        self._filled = self._aligned = self._matrix
-        self._count = self._capacity = 0
+        self._pages = Pages(dimension, device, rows)
+        self._count = 0
         # Rows travel to the device together: before a search, or when enough have gathered.
         self._waiting: dict[int, Packed] = {}
 
@@ -43,68 +50,83 @@ class GpuVectors:
 
     @property
     def gpu_bytes(self) -> int:
-        return max(self._capacity, self._count, self._reserved) * self.dimension * 2
+        rows = max(self._pages.capacity, self._pages.reserved, self._count)
+        return rows * self.dimension * 2 + (self.approximation.gpu_bytes if self.approximation else 0)
 
     def get(self, row: int) -> Packed:
-        return self._waiting[row] if row in self._waiting else pack(self._matrix[row].cpu().numpy().astype(np.float32))
+        return self._waiting[row] if row in self._waiting else self._pages.get(row)
 
     def put(self, rows: list[int], vectors: Packed) -> None:
         self._waiting.update(zip(rows, vectors, strict=True))
         self._count = max(self._count, rows[-1] + 1)
         if len(self._waiting) >= UPLOAD_ROWS:
-            self._making_room(self._upload)
+            making_room(self._evict, self._upload)
 
     def needs_tidying(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._waiting) or self._needs_approximating()
 
     async def tidy(self) -> None:
-        self._making_room(self._upload)
+        making_room(self._evict, self._upload)
+        if self._needs_approximating():
+            # Imported here, so that exact search needs no faiss.
+            from serve_app.search.gpu_approximation import Approximation
+
+            self.approximation = Approximation(self._pages)
 
     def scan(self, queries: list[Floats], others: Sequence[Self] = ()) -> Scan:
-        return self._making_room(lambda: self._scan(queries, others))
+        return making_room(self._evict, lambda: self._scan(queries, others))
 
-    def _making_room(self, work: Callable[[], T]) -> T:
-        """The budget cannot know of scratch memory, fragments or other processes."""
-        while True:
-            with suppress(torch.OutOfMemoryError):
-                return work()
-            if not self._evict():
-                raise Unavailable("The GPU has no memory left for these memories; try again shortly.")
+    def _needs_approximating(self) -> bool:
+        if self.approximation:
+            return self.approximation.is_outworn(self._count)
+        return self._approximate_rows is not None and self._count >= self._approximate_rows
 
     def _upload(self) -> None:
-        if self._count > self._capacity:
-            room = self._reserved if self._count <= self._reserved else self._count * 5 // 4
-            larger = self._matrix.new_zeros((_aligned(room), self.dimension))
-            larger[: self._capacity] = self._matrix
-            self._matrix, self._capacity = larger, len(larger)
-        rows = sorted(self._waiting)
-        unit = np.array([self._waiting[row] for row in rows], np.float32) / PACKED_ONE
-        vectors = torch.from_numpy(unit.astype(np.float16))
-        if rows[-1] - rows[0] == len(rows) - 1:
-            self._matrix[rows[0] : rows[-1] + 1].copy_(vectors)
-        else:
-            self._matrix[torch.tensor(rows, device=self._device)] = vectors.to(self._device)
-        self._filled, self._aligned = self._matrix[: self._count], self._matrix[: _aligned(self._count)]
-        self._waiting.clear()
+        if self._waiting:
+            ascending = sorted(self._waiting)
+            rows = np.array(ascending, np.int64)
+            self._pages.write(rows, np.array([self._waiting[row] for row in ascending], np.int16))
+            self._waiting.clear()
+            if self.approximation:
+                self.approximation.note_changes(rows)
 
     def _scan(self, queries: list[Floats], others: Sequence[Self]) -> Scan:
         stores = [self, *others]
         for store in stores:
-            if store._waiting:
-                store._upload()
-        matrix = torch.cat([store._filled for store in stores]) if others else self._aligned
-        count, on_gpu = sum([store._count for store in stores]), self._device.type == "cuda"
-        scaled = torch.from_numpy((np.array(queries) * _QUERY_SCALE).astype(np.float16))
-        scores = torch.nn.functional.linear(scaled.to(self._device, non_blocking=True), matrix)
-        fetched = torch.empty(scores.shape, dtype=torch.int16, pin_memory=on_gpu).copy_(scores, non_blocking=True)
-
-        async def finish() -> list[AllCosines]:
-            if on_gpu:
-                torch.accelerator.synchronize()
-            return [AllCosines(row[:count]) for row in fetched.numpy()]
-
-        return finish
+            store._upload()
+        matrix = self._pages.matrix
+        if others:
+            parts = [part for store in stores for part in store._pages.filled]
+            matrix = Matrix(parts or matrix.parts, sum([store._count for store in stores]))
+        elif self.approximation and (scan := self.approximation.scan(matrix, queries, self._evict)):
+            return scan
+        if matrix.rows <= HOST_PICKING_ROWS:
+            return _scan_for_host(matrix, queries)
+        return _scan_for_shortlists(matrix, queries, self._evict)
 
 
-def _aligned(rows: int) -> int:
-    return -(-rows // ALIGNED_ROWS) * ALIGNED_ROWS
+def _scan_for_host(matrix: Matrix, queries: list[Floats]) -> Scan:
+    arrival = fetch(matrix.scores(matrix.scaled(queries)).short())
+
+    async def finish() -> list[AllCosines]:
+        return [AllCosines(cosines[: matrix.rows]) for cosines in await arrival()]
+
+    return finish
+
+
+def _scan_for_shortlists(matrix: Matrix, queries: list[Floats], evict: Callable[[], bool]) -> Scan:
+    scaled, at_once = matrix.scaled(queries), max(1, MAX_SCORES // matrix.rows)
+    if len(queries) <= at_once:
+        scores = matrix.scores_in_blocks(scaled)
+        arrival = fetch(pick(scores, PICKED_ROWS))
+    else:
+        scores = None
+        arrival = fetch(torch.cat([pick(matrix.scores_in_blocks(some), PICKED_ROWS) for some in scaled.split(at_once)]))
+
+    async def finish() -> list[Shortlisted]:
+        return [
+            Shortlisted(*picked(picks), matrix, scaled[place], None if scores is None else scores[place], evict)
+            for place, picks in enumerate(await arrival())
+        ]
+
+    return finish

@@ -24,7 +24,7 @@ async def test_a_full_device_evicts_idle_banks_and_refuses_only_what_cannot_fit(
         return alive.setdefault(object(), allocate(like, shape))
 
     monkeypatch.setattr(torch.Tensor, "new_zeros", within_the_device)
-    monkeypatch.setattr(loader, "_store_maker", lambda _: partial(GpuVectors, 384, torch.device("cpu")))
+    monkeypatch.setattr(loader, "_store_maker", lambda *_: partial(GpuVectors, 384, torch.device("cpu")))
     await empty_cluster.add_shard()
     api = await empty_cluster.api("acme")
     for user in [*range(8), *range(8)]:
