@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     ingress_replicas: PositiveInt | None = None
     shard_ram_bytes: PositiveInt = 4 * GIB
     shard_gpu_bytes: PositiveInt = 4 * GIB
+    gpu_approximate_rows: Annotated[int, Field(ge=10_000)] | None = None
     shard_code_bytes: PositiveInt = 2 * GIB
 
     metrics_token: SecretStr | None = None

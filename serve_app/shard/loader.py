@@ -17,6 +17,7 @@ from serve_app.records.identity import bank_id_of
 from serve_app.records.memory import Memory, Scope
 from serve_app.records.repository import PAGE_ROWS, MemoryRepository
 from serve_app.records.rows import SealedMemory
+from serve_app.search.gpu_support import require_faiss_gpu
 from serve_app.search.index import SearchIndex
 from serve_app.search.vector_store import VectorStore
 from serve_app.shard.bank import Bank
@@ -27,11 +28,13 @@ ROWS_AT_ONCE = 64
 
 
 class BankLoader:
-    def __init__(self, repository: MemoryRepository, vault: Vault, model: PreparedModel) -> None:
+    def __init__(
+        self, repository: MemoryRepository, vault: Vault, model: PreparedModel, approximate_rows: int | None
+    ) -> None:
         self._repository = repository
         self._vault = vault
         self._model = model
-        self._new_store = _store_maker(model)
+        self._new_store = _store_maker(model, approximate_rows)
         # Loads take turns page by page, so that a small bank never waits for large ones to finish.
         self._turns: Turns[int] = Turns(PAGES_AT_ONCE)
 
@@ -74,7 +77,11 @@ class BankLoader:
         return memory, passages
 
 
-def _store_maker(model: PreparedModel) -> Callable[[int, Callable[[], bool]], VectorStore]:
+def _store_maker(
+    model: PreparedModel, approximate_rows: int | None
+) -> Callable[[int, Callable[[], bool]], VectorStore]:
+    if approximate_rows:
+        require_faiss_gpu(model.device)
     # Imported here, so that a shard loads either faiss or torch.
     if model.device == "cpu":
         from serve_app.search.cpu_vectors import CpuVectors
@@ -85,4 +92,4 @@ def _store_maker(model: PreparedModel) -> Callable[[int, Callable[[], bool]], Ve
 
     from serve_app.search.gpu_vectors import GpuVectors
 
-    return partial(GpuVectors, model.manifest.dimension, torch.device("cuda"))
+    return partial(GpuVectors, model.manifest.dimension, torch.device("cuda"), approximate_rows=approximate_rows)

@@ -62,7 +62,8 @@ class ShardService:
         repository = MemoryRepository(self._database)
         dispatcher = EncodingDispatcher(encoder, bulk_encoder, vault.transit)
         self.leases = LeaseKeeper(self._database.conninfo)
-        self.cache = BankCache(settings, BankLoader(repository, vault, encoder.model), self.leases, repository)
+        loader = BankLoader(repository, vault, encoder.model, settings.gpu_approximate_rows)
+        self.cache = BankCache(settings, loader, self.leases, repository)
         self.shelf = Shelf(settings.shard_code_bytes, self.leases)
         self.tenants = TenantWatch(self._database, self._tenants_held, self._forget_tenants)
         self._writer = Writer(
