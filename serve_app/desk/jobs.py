@@ -4,15 +4,13 @@ Whoever queues a job wakes its own runner, so nothing polls for work. One call i
 replica's leases, and finds the jobs that another has dropped.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import UUID
 
 from serve_app.desk.interface import JOB_LEASE_S, JobQueue, Metadata
-from serve_app.errors import Unavailable
+from serve_app.kit.chores import repeat
 from serve_app.kit.tasks import SingleFlight, spawn
 from serve_app.records.callers import Caller
 
@@ -47,7 +45,7 @@ class JobRunner(Generic[Job]):
         self._is_stopped = False
 
     def start(self) -> None:
-        self._tending = spawn(self._tend_forever())
+        self._tending = spawn(repeat(self._tend, TEND_INTERVAL_S))
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -70,9 +68,6 @@ class JobRunner(Generic[Job]):
         await self._run(caller, job)
         self.wake(caller.tenant_id)
 
-    async def _tend_forever(self) -> None:
-        while True:
-            with suppress(Unavailable):
-                for tenant_id in await self._metadata.tend_jobs(self._queue, list(self._running)):
-                    self.wake(tenant_id)
-            await asyncio.sleep(TEND_INTERVAL_S)
+    async def _tend(self) -> None:
+        for tenant_id in await self._metadata.tend_jobs(self._queue, list(self._running)):
+            self.wake(tenant_id)

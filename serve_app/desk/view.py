@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from serve_app.errors import Unavailable
+from serve_app.kit.chores import repeat
 from serve_app.kit.tasks import SingleFlight, spawn
 from serve_app.link.address import LinkAddress
 
@@ -31,7 +32,7 @@ class ClusterView:
         self.shards: set[LinkAddress] = set()
 
     def start(self) -> None:
-        self._polling = spawn(self._poll_forever())
+        self._polling = spawn(repeat(self.refresh, POLL_INTERVAL_S))
 
     def stop(self) -> None:
         self._polling.cancel()
@@ -68,8 +69,3 @@ class ClusterView:
             self.owners = {partition: shard for shard, partitions in pulse.leases for partition in partitions}
             self.shards = {shard for shard, _ in pulse.leases}
             self._as_of = asked_at
-
-    async def _poll_forever(self) -> None:
-        while True:
-            await asyncio.wait([self._polls.start(None, self._poll)])
-            await asyncio.sleep(POLL_INTERVAL_S)

@@ -12,6 +12,7 @@ from serve_app.errors import Overloaded, Unavailable
 from serve_app.gateway.accounts import Account
 from serve_app.gateway.conversation import Usage
 from serve_app.gateway.usage import Tallies, Tally, record_usage
+from serve_app.kit.chores import repeat
 from serve_app.kit.tasks import SingleFlight, spawn
 from serve_app.records.callers import Caller
 
@@ -35,7 +36,7 @@ class Meter:
         self._writes: SingleFlight[int, None] = SingleFlight()
 
     def start(self) -> None:
-        self._writing = spawn(self._write_forever())
+        self._writing = spawn(repeat(self._write_all, WRITE_INTERVAL_S))
 
     async def stop(self) -> None:
         self._writing.cancel()
@@ -79,11 +80,6 @@ class Meter:
     async def _write_all(self) -> None:
         busy = [tenant_id for tenant_id, use in self._tenants.items() if use.unwritten or tenant_id in self._writes]
         await asyncio.gather(*map(self.write, busy), return_exceptions=True)
-
-    async def _write_forever(self) -> None:
-        while True:
-            await asyncio.sleep(WRITE_INTERVAL_S)
-            await self._write_all()
 
 
 def today() -> date:

@@ -2,7 +2,8 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import partial
 from uuid import UUID
 
 from msgspec import convert
@@ -11,15 +12,12 @@ from serve_app.crypto.root_key import root_key_path
 from serve_app.crypto.vault import SealedSecrets
 from serve_app.desk.client import transact
 from serve_app.desk.interface import JOB_LEASE_S, JobQueue, Pulse
-from serve_app.erasures.mirror import PRUNING as PRUNING_ERASURES
 from serve_app.erasures.mirror import keep_written_out
-from serve_app.errors import Unavailable
-from serve_app.exports.repository import EXPORT_DAYS
+from serve_app.kit.chores import repeat
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import spawn
-from serve_app.kit.times import DAY_US, now_us
-from serve_app.ledger.repository import LEDGER_DAYS
 from serve_app.link.address import LinkAddress
+from serve_app.metadata.pruning import PRUNE_INTERVAL_S, prune
 from serve_app.monitoring.store import StoreWatch
 from serve_app.records.callers import Caller, Role
 from serve_app.records.repository import MemoryRepository
@@ -30,17 +28,7 @@ from serve_app.storage.database import Database
 from serve_app.storage.embedded import EmbeddedPostgres
 from serve_app.storage.store import POOLED_CONNECTIONS, open_store
 from serve_app.storage.unlocking import SECRETS
-from serve_app.webhooks.courier import RETRY_DAYS, Courier
-from serve_app.webhooks.deliveries import DELIVERY_DAYS
-
-PRUNE_INTERVAL_S = 3600
-_PRUNING = {
-    "DELETE FROM events WHERE tenant_id = ANY (ARRAY(SELECT id FROM tenants)) AND created_us < %s": LEDGER_DAYS,
-    "DELETE FROM exports WHERE created_us < %s": EXPORT_DAYS,
-    "DELETE FROM outbox WHERE created_us < %s": RETRY_DAYS,
-    "DELETE FROM deliveries WHERE created_us < %s": DELIVERY_DAYS,
-    "DELETE FROM traffic WHERE expires_us < %s": 0,
-}
+from serve_app.webhooks.courier import Courier
 
 _PULSE = """
 SELECT (SELECT version FROM keys_version), (
@@ -80,8 +68,13 @@ class MetadataService:
         self._memories = MemoryRepository(self._database)
         self.watch = StoreWatch(self._database)
         self.courier = Courier(self._database, store.vault, self._settings)
-        self._chores = [spawn(self._prune()), spawn(self.courier.run())]
-        self._chores += [spawn(keep_written_out(store, self._settings)), spawn(scrub_on_schedule(self._settings))]
+        chores = (
+            repeat(partial(prune, self._database, self._settings), PRUNE_INTERVAL_S),
+            self.courier.run(),
+            keep_written_out(store, self._settings),
+            scrub_on_schedule(self._settings),
+        )
+        self._chores = [spawn(chore) for chore in chores]
 
     async def stop(self) -> None:
         for chore in self._chores:
@@ -115,10 +108,3 @@ class MetadataService:
         """Nobody else would restart an embedded Postgres that has died."""
         if self._settings.database_url is None:
             await asyncio.to_thread(EmbeddedPostgres(self._settings.data_dir).revive)
-
-    async def _prune(self) -> None:
-        while True:
-            with suppress(Unavailable):
-                for statement, days in (_PRUNING | {PRUNING_ERASURES: self._settings.erasure_log_days}).items():
-                    await self._database.run(statement, [now_us() - days * DAY_US])
-            await asyncio.sleep(PRUNE_INTERVAL_S)

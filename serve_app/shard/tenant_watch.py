@@ -1,10 +1,8 @@
 """What a shard knows of tenants: which have a quota, and which are gone."""
 
-import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 
-from serve_app.errors import Unavailable
+from serve_app.kit.chores import repeat
 from serve_app.kit.tasks import spawn
 from serve_app.storage.database import Database
 
@@ -29,7 +27,7 @@ class TenantWatch:
 
     async def start(self) -> None:
         await self._read()
-        self._polling = spawn(self._poll_forever())
+        self._polling = spawn(repeat(self._poll, POLL_INTERVAL_S))
 
     def stop(self) -> None:
         self._polling.cancel()
@@ -41,9 +39,6 @@ class TenantWatch:
         if erased := held.difference(standing):
             self._forget(erased)
 
-    async def _poll_forever(self) -> None:
-        while True:
-            await asyncio.sleep(POLL_INTERVAL_S)
-            with suppress(Unavailable):
-                if await self._database.run(_VERSION) != [(self._version,)]:
-                    await self._read()
+    async def _poll(self) -> None:
+        if await self._database.run(_VERSION) != [(self._version,)]:
+            await self._read()

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from serve_app.desk.client import Desk
 from serve_app.errors import Unavailable
+from serve_app.kit.chores import repeat
 from serve_app.kit.tasks import spawn
 from serve_app.records.callers import Caller
 from serve_app.traffic.counts import Counts
@@ -25,7 +26,7 @@ class TrafficCounter:
         self._turn = asyncio.Lock()
 
     def start(self) -> None:
-        self._writing = spawn(self._write_forever())
+        self._writing = spawn(repeat(self.write, WRITE_INTERVAL_S))
 
     async def stop(self) -> None:
         with suppress(Unavailable, TimeoutError):
@@ -47,8 +48,3 @@ class TrafficCounter:
                 for key, counts in taken.items():
                     self._unwritten[key].add(counts)
                 raise
-
-    async def _write_forever(self) -> None:
-        while True:
-            await asyncio.sleep(WRITE_INTERVAL_S)
-            await asyncio.wait([spawn(self.write())])

@@ -5,7 +5,6 @@ import base64
 import hmac
 import time
 from collections import defaultdict
-from contextlib import suppress
 from functools import partial
 
 import aiohttp
@@ -14,7 +13,8 @@ from aiohttp.abc import AbstractResolver
 
 from serve_app.archive.service import Archive
 from serve_app.crypto.vault import Vault
-from serve_app.errors import TryAgain, Unavailable
+from serve_app.errors import TryAgain
+from serve_app.kit.chores import repeat
 from serve_app.kit.faults import logger
 from serve_app.kit.tasks import SingleFlight
 from serve_app.kit.times import DAY_US, as_datetime, now_us
@@ -48,15 +48,15 @@ class Courier:
 
     async def run(self) -> None:
         try:
-            while True:
-                with suppress(Unavailable):
-                    for webhook_id in await self._outbox.due_webhooks():
-                        self._lanes.start(webhook_id, partial(self._drain, webhook_id))
-                await asyncio.sleep(POLL_INTERVAL_S)
+            await repeat(self._open_lanes, POLL_INTERVAL_S)
         finally:
             self._lanes.cancel_all()
             for session in self._sessions.values():
                 await session.close()
+
+    async def _open_lanes(self) -> None:
+        for webhook_id in await self._outbox.due_webhooks():
+            self._lanes.start(webhook_id, partial(self._drain, webhook_id))
 
     async def _drain(self, webhook_id: str) -> None:
         """Starts with one delivery and doubles while they arrive, so that a dead receiver holds one connection."""
