@@ -9,6 +9,7 @@ from sqlmodel import col, func, select
 
 from serve_app.blocks.config import BlockConfig
 from serve_app.blocks.records import Block, Entry, Exchange, Role, Said, State
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import NotFound
 from serve_app.kit.times import now_us
@@ -21,8 +22,8 @@ class StoredBlock:
     def __init__(self, transaction: Transaction, row: BlockRow, config: BlockConfig | None = None) -> None:
         """With `config`, the block is new."""
         self.transaction, self.row, self._lease = transaction, row, row.lease
-        self.config = config or transaction.open(row.sealed_config, f"block config:{row.id}", BlockConfig)
-        self.state = State() if config else transaction.open(row.sealed_state, f"block state:{row.id}", State)
+        self.config = config or transaction.open(row.sealed_config, contexts.block_config(row.id), BlockConfig)
+        self.state = State() if config else transaction.open(row.sealed_state, contexts.block_state(row.id), State)
 
     @property
     def block(self) -> Block:
@@ -35,8 +36,8 @@ class StoredBlock:
     def save(self) -> Block:
         """Its watchers hear of it when the transaction commits."""
         row, transaction = self.row, self.transaction
-        row.sealed_config = transaction.seal(self.config, f"block config:{row.id}")
-        row.sealed_state = transaction.seal(self.state, f"block state:{row.id}")
+        row.sealed_config = transaction.seal(self.config, contexts.block_config(row.id))
+        row.sealed_state = transaction.seal(self.state, contexts.block_state(row.id))
         transaction.session.add(row)
         ended_lease = None if row.lease == self._lease else self._lease
         notify(transaction, Notice(row.tenant_id, row.org_id, row.project_id, row.name, ended_lease))
@@ -54,7 +55,7 @@ class StoredBlock:
             is_in_chat=is_in_chat,
             run_us=row.started_us or now_us(),
             created_us=now_us(),
-            sealed_content=self.transaction.seal(said, f"block entry:{row.id}:{number}"),
+            sealed_content=self.transaction.seal(said, contexts.block_entry(row.id, number)),
         )
         session.add(entry)
         session.flush()
@@ -90,7 +91,7 @@ class StoredBlock:
         self.row.lease, self.row.due_us = None, 0 if has_work else None
 
     def _opened(self, row: BlockEntryRow) -> Entry:
-        said = self.transaction.open(row.sealed_content, f"block entry:{row.block_id}:{row.number}", Said)
+        said = self.transaction.open(row.sealed_content, contexts.block_entry(row.block_id, row.number), Said)
         return Entry(row.number, cast(Role, row.role), said, row.is_waiting, row.run_us, row.created_us)
 
 

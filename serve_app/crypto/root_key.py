@@ -8,6 +8,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from serve_app.crypto import contexts
 from serve_app.crypto.key_ring import KeyRing, generation_of
 from serve_app.crypto.kms import AwsKms
 from serve_app.crypto.providers import KeyFile, KeyProvider, MountedFile, RootSecret, Variables
@@ -68,7 +69,7 @@ def find_root_key(settings: Settings, sealed: SealedSecrets) -> FoundKey:
             tried.append(secret)
             ring = KeyRing({generation_of(proof): _derived(secret)})
             with suppress(InvalidTag):
-                ring.open(proof, "secret:id_key")
+                ring.open(proof, contexts.secret("id_key"))
                 return FoundKey(name, secret, ring)
     if not tried:
         raise _missing(settings)

@@ -6,6 +6,7 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from serve_app.crypto import contexts
 from serve_app.desk.interface import JOB_LEASE_S
 from serve_app.desk.transaction import Transaction
 from serve_app.governance.steering import Steering
@@ -60,14 +61,14 @@ class Job(NamedTuple):
 
 def enqueue(transaction: Transaction, job: Job) -> None:
     """Nothing is queued if the user has been forgotten meanwhile."""
-    sealed = transaction.seal(job.order, f"extraction:{job.event_id}")
+    sealed = transaction.seal(job.order, contexts.extraction(job.event_id))
     transaction.sql(_ENQUEUE, event_id=job.event_id, sealed=sealed, **asdict(job.order.scope))
 
 
 def claim(transaction: Transaction, at_once: int) -> list[Job]:
     """Those of the tenant's first `at_once` runnable jobs that no replica holds."""
     return [
-        Job(event_id, transaction.open(sealed, f"extraction:{event_id}", Order))
+        Job(event_id, transaction.open(sealed, contexts.extraction(event_id), Order))
         for event_id, sealed in transaction.sql(_CLAIM, at_once=at_once)
     ]
 

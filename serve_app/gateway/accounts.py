@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden
 from serve_app.gateway.calls import Credentials
@@ -70,11 +71,11 @@ def _for_change(transaction: Transaction) -> _Content:
 
 def _content(transaction: Transaction) -> _Content:
     row = transaction.find_one(GatewayAccountRow)
-    return transaction.open(row.sealed_content, "gateway account", _Content) if row else _Content()
+    return transaction.open(row.sealed_content, contexts.GATEWAY_ACCOUNT, _Content) if row else _Content()
 
 
 def _save(transaction: Transaction, content: _Content) -> None:
-    sealed, tenant_id = transaction.seal(content, "gateway account"), transaction.caller.tenant_id
+    sealed, tenant_id = transaction.seal(content, contexts.GATEWAY_ACCOUNT), transaction.caller.tenant_id
     row = transaction.find_one(GatewayAccountRow) or GatewayAccountRow(tenant_id=tenant_id, created_us=now_us())
     row.sealed_content = sealed
     transaction.session.add(row)

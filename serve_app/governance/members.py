@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest, NotFound
 from serve_app.governance.places import project_row, whole_org_row
@@ -37,7 +38,7 @@ def add_member(transaction: Transaction, org_id: str, project_id: str | None, fi
         org_id=org_id,
         project_id=project_id,
         email_digest=_digest(transaction, fields.email),
-        sealed_email=transaction.seal(fields.email.strip(), f"member:{member_id}"),
+        sealed_email=transaction.seal(fields.email.strip(), contexts.member(member_id)),
         role=choose("role", fields.role, ROLE_NAMES),
         created_us=now,
         updated_us=now,
@@ -79,7 +80,7 @@ def membership_of(transaction: Transaction, email: str, org_id: str, project_id:
 
 
 def email_of(transaction: Transaction, row: MemberRow) -> str:
-    return transaction.open(row.sealed_email, f"member:{row.id}", str)
+    return transaction.open(row.sealed_email, contexts.member(row.id), str)
 
 
 def _require_place(transaction: Transaction, org_id: str, project_id: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import secrets
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden, InvalidRequest
 from serve_app.governance.members import dismiss
@@ -20,7 +21,7 @@ def create_org(transaction: Transaction, fields: OrgFields) -> Org:
     if caller.org_id is not None:
         raise Forbidden("This key is tied to one organisation.")
     row = OrgRow(tenant_id=caller.tenant_id, id=org_id, owner_id=caller.key_id, created_us=now, updated_us=now)
-    row.sealed_content = transaction.seal(fields, f"org:{org_id}")
+    row.sealed_content = transaction.seal(fields, contexts.org(org_id))
     transaction.session.add(row)
     return _shown(transaction, row)
 
@@ -51,7 +52,7 @@ def delete_org(transaction: Transaction, org_id: str, only_check: bool) -> None:
 
 def _shown(transaction: Transaction, row: OrgRow) -> Org:
     sealed = row.sealed_content
-    fields = transaction.open(sealed, f"org:{row.id}", OrgFields) if sealed else OrgFields(name=row.id)
+    fields = transaction.open(sealed, contexts.org(row.id), OrgFields) if sealed else OrgFields(name=row.id)
     return Org(
         id=row.id,
         org_id=row.id,

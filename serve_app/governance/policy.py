@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest, needs_extraction_model
 from serve_app.governance.steering import Steering, text_of
@@ -46,11 +47,8 @@ def checked_fields(stored: dict[str, Any], given: dict[str, Any], server_model: 
 
 
 def content_of(transaction: Transaction, row: ProjectRow) -> dict[str, Any]:
-    return transaction.open(row.sealed_content, context_of(row), dict[str, Any]) if row.sealed_content else {}
-
-
-def context_of(row: ProjectRow) -> str:
-    return f"project:{row.org_id!r}:{row.id!r}"
+    sealed = row.sealed_content
+    return transaction.open(sealed, contexts.project(row.org_id, row.id), dict[str, Any]) if sealed else {}
 
 
 def _policy(fields: dict[str, Any], extraction: str, synthesis: str) -> Policy:

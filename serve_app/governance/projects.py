@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest
 from serve_app.governance.members import dismiss
 from serve_app.governance.places import org_row, project_row, whole_org_row
-from serve_app.governance.policy import POLICY_FIELDS, checked_fields, content_of, context_of
+from serve_app.governance.policy import POLICY_FIELDS, checked_fields, content_of
 from serve_app.governance.schemas import Project, ProjectFields
 from serve_app.kit.times import as_datetime, now_us
 from serve_app.records.memory import DEFAULT_ORG, DEFAULT_PROJECT
@@ -86,7 +87,7 @@ def implied_org(transaction: Transaction, project_id: str) -> str | None:
 def _change(transaction: Transaction, row: ProjectRow, fields: ProjectFields, server_model: str | None) -> None:
     given = msgspec.to_builtins(fields)
     row.sealed_content = transaction.seal(
-        checked_fields(content_of(transaction, row), given, server_model), context_of(row)
+        checked_fields(content_of(transaction, row), given, server_model), contexts.project(row.org_id, row.id)
     )
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
+from serve_app.crypto import contexts
 from serve_app.crypto.sealing import Sealer, new_key
 from serve_app.encoding.vectors import Passages
 from serve_app.records.memory import PLAIN, Kind, Memory, Traits
@@ -30,8 +31,8 @@ class Envelope:
     def __init__(self, tenant: Sealer, bank_id: UUID, wrapped_key: bytes | None) -> None:
         """With no `wrapped_key`, the bank is new and gets one."""
         self._bank = bank_id.hex
-        self.wrapped_key = wrapped_key or tenant.seal(new_key(), f"bank:{self._bank}")
-        self._sealer = Sealer(tenant.open(self.wrapped_key, f"bank:{self._bank}"))
+        self.wrapped_key = wrapped_key or tenant.seal(new_key(), contexts.bank_key(bank_id))
+        self._sealer = Sealer(tenant.open(self.wrapped_key, contexts.bank_key(bank_id)))
         self._made_at = time.monotonic()
 
     def is_recent(self) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from serve_app.crypto import contexts
+
 _OF_TENANT = "tenant_id = :tenant_id"
 
 
@@ -18,32 +20,32 @@ class SealedColumn(NamedTuple):
     batch_rows: int = 50
 
 
-BANK_KEYS = SealedColumn("banks", "wrapped_key", lambda row: f"bank:{row.id.hex}", batch_rows=500)
+BANK_KEYS = SealedColumn("banks", "wrapped_key", lambda row: contexts.bank_key(row.id), batch_rows=500)
 
 UNDER_ROOT_KEY = (
-    SealedColumn("secrets", "sealed_value", lambda row: f"secret:{row.name}", ("name",), "name <> :guarded"),
-    SealedColumn("tenants", "wrapped_key", lambda row: f"tenant:{row.id}", belongs="true", batch_rows=500),
-    SealedColumn("api_keys", "sealed_token", lambda row: f"token:{row.id}", belongs="true"),
+    SealedColumn("secrets", "sealed_value", lambda row: contexts.secret(row.name), ("name",), "name <> :guarded"),
+    SealedColumn("tenants", "wrapped_key", lambda row: contexts.tenant_key(row.id), belongs="true", batch_rows=500),
+    SealedColumn("api_keys", "sealed_token", lambda row: contexts.server_token(row.id), belongs="true"),
 )
 
 UNDER_TENANT_KEY = (
     BANK_KEYS,
-    SealedColumn("api_keys", "sealed_name", lambda row: f"key name:{row.id}"),
-    SealedColumn("organizations", "sealed_content", lambda row: f"org:{row.id}", ("tenant_id", "id")),
+    SealedColumn("api_keys", "sealed_name", lambda row: contexts.key_name(row.id)),
+    SealedColumn("organizations", "sealed_content", lambda row: contexts.org(row.id), ("tenant_id", "id")),
     SealedColumn(
-        "projects", "sealed_content", lambda row: f"project:{row.org_id!r}:{row.id!r}", ("tenant_id", "id", "org_id")
+        "projects", "sealed_content", lambda row: contexts.project(row.org_id, row.id), ("tenant_id", "id", "org_id")
     ),
-    SealedColumn("members", "sealed_email", lambda row: f"member:{row.id}"),
-    SealedColumn("webhooks", "sealed_content", lambda row: f"webhook:{row.id}"),
-    SealedColumn("exports", "sealed_content", lambda row: f"export:{row.id}"),
-    SealedColumn("gateway_accounts", "sealed_content", lambda _: "gateway account", ("tenant_id",)),
-    SealedColumn("extractions", "sealed_content", lambda row: f"extraction:{row.event_id}", ("event_id",)),
-    SealedColumn("blocks", "sealed_config", lambda row: f"block config:{row.id}"),
-    SealedColumn("blocks", "sealed_state", lambda row: f"block state:{row.id}"),
+    SealedColumn("members", "sealed_email", lambda row: contexts.member(row.id)),
+    SealedColumn("webhooks", "sealed_content", lambda row: contexts.webhook(row.id)),
+    SealedColumn("exports", "sealed_content", lambda row: contexts.export(row.id)),
+    SealedColumn("gateway_accounts", "sealed_content", lambda _: contexts.GATEWAY_ACCOUNT, ("tenant_id",)),
+    SealedColumn("extractions", "sealed_content", lambda row: contexts.extraction(row.event_id), ("event_id",)),
+    SealedColumn("blocks", "sealed_config", lambda row: contexts.block_config(row.id)),
+    SealedColumn("blocks", "sealed_state", lambda row: contexts.block_state(row.id)),
     SealedColumn(
         "block_entries",
         "sealed_content",
-        lambda row: f"block entry:{row.block_id}:{row.number}",
+        lambda row: contexts.block_entry(row.block_id, row.number),
         ("block_id", "number"),
         f"block_id IN (SELECT id FROM blocks WHERE {_OF_TENANT})",
     ),

@@ -3,6 +3,7 @@
 import secrets
 
 from serve_app.access.tokens import new_token, token_digest
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden, InvalidRequest, NotFound
 from serve_app.governance.members import email_of, membership_of
@@ -38,7 +39,7 @@ def issue_key(transaction: Transaction, request: KeyRequest) -> Key:
     row = key_row(transaction, token, role)
     row.org_id = reach.org_id or (DEFAULT_ORG if reach.project_id or member else None)
     row.project_id, row.user_id, row.member_id = reach.project_id, reach.user_id, member.id if member else None
-    row.sealed_name = None if request.name is None else transaction.seal(request.name, f"key name:{row.id}")
+    row.sealed_name = None if request.name is None else transaction.seal(request.name, contexts.key_name(row.id))
     if row.org_id:
         register_place(transaction, row.org_id, row.project_id or DEFAULT_PROJECT)
     transaction.session.add(row)
@@ -90,7 +91,7 @@ def _shown(transaction: Transaction, row: ApiKey) -> Key:
     member = transaction.session.get(MemberRow, row.member_id) if row.member_id else None
     return Key(
         row.id,
-        transaction.open(row.sealed_name, f"key name:{row.id}", str) if row.sealed_name else None,
+        transaction.open(row.sealed_name, contexts.key_name(row.id), str) if row.sealed_name else None,
         row.hint,
         row.role,
         row.org_id,

@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import Session, col, func, select
 
 from serve_app.access.tokens import new_token, token_digest
+from serve_app.crypto import contexts
 from serve_app.crypto.vault import Vault
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import Conflict, NotFound, SetupError
@@ -80,14 +81,14 @@ class TenantRepository:
             first_tenant = self._as_admin_of(session, FIRST_TENANT)
             in_force = select(ApiKey).where(col(ApiKey.sealed_token).is_not(None), col(ApiKey.revoked_us).is_(None))
             if (key := session.exec(in_force).first()) and key.sealed_token:
-                token = self._vault.root.open(key.sealed_token, f"token:{key.id}").decode()
+                token = self._vault.root.open(key.sealed_token, contexts.server_token(key.id)).decode()
                 if not renew and chosen in (None, token):
                     return token
                 revoke_key(first_tenant, key.id)
                 key.sealed_token = None
             token = new_token("mblk") if chosen is None else self._checked(session, chosen)
             key = key_row(first_tenant, token, Role.ADMIN)
-            key.sealed_token = self._vault.root.seal(token.encode(), f"token:{key.id}")
+            key.sealed_token = self._vault.root.seal(token.encode(), contexts.server_token(key.id))
             session.add(key)
             return token
 

@@ -12,6 +12,7 @@ import msgspec
 from aiohttp.abc import AbstractResolver
 
 from serve_app.archive.service import Archive
+from serve_app.crypto import contexts
 from serve_app.crypto.vault import Vault
 from serve_app.errors import TryAgain
 from serve_app.kit.chores import repeat
@@ -24,7 +25,6 @@ from serve_app.storage.database import Database
 from serve_app.webhooks.deliveries import event_type_of, message_id_of
 from serve_app.webhooks.guard import AddressGuard
 from serve_app.webhooks.outbox import Delivery, Outbox, Try
-from serve_app.webhooks.repository import context_of
 from serve_app.webhooks.schemas import Receiver
 
 RETRY_DAYS = 3
@@ -98,7 +98,7 @@ class Courier:
     async def _send(self, delivery: Delivery) -> str | None:
         """Returns what went wrong, without the URL, which may hold a secret."""
         tenant = await self._archive.tenant_sealer(delivery.tenant_id, delivery.sealed_receiver)
-        opened = tenant.open(delivery.sealed_receiver, context_of(delivery.webhook_id))
+        opened = tenant.open(delivery.sealed_receiver, contexts.webhook(delivery.webhook_id))
         receiver, body = msgspec.json.decode(opened, type=Receiver), await self._body(delivery)
         message_id = message_id_of(self._vault, delivery.webhook_id, delivery.id)
         sent_at = str(int(time.time()))

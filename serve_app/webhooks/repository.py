@@ -4,6 +4,7 @@ import base64
 import secrets
 from collections.abc import Sequence
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import InvalidRequest, NotFound
 from serve_app.http.values import choose
@@ -11,10 +12,6 @@ from serve_app.kit.times import as_datetime, now_us
 from serve_app.records.memory import Reach
 from serve_app.storage.tables import WebhookRow
 from serve_app.webhooks.schemas import DEFAULT_EVENTS, EVENTS, Receiver, Webhook, WebhookFields
-
-
-def context_of(webhook_id: str) -> str:
-    return f"webhook:{webhook_id}"
 
 
 def create_webhook(transaction: Transaction, reach: Reach, fields: WebhookFields, most: int) -> Webhook:
@@ -37,7 +34,7 @@ def create_webhook(transaction: Transaction, reach: Reach, fields: WebhookFields
         owner_id=transaction.caller.key_id,
         event_types=_events(fields.event_types or DEFAULT_EVENTS),
         is_active=fields.is_active is not False,
-        sealed_content=transaction.seal(receiver, context_of(webhook_id)),
+        sealed_content=transaction.seal(receiver, contexts.webhook(webhook_id)),
         created_us=now,
         updated_us=now,
     )
@@ -55,9 +52,9 @@ def list_webhooks(transaction: Transaction, reach: Reach) -> list[Webhook]:
 
 def update_webhook(transaction: Transaction, webhook_id: str, fields: WebhookFields) -> Webhook:
     row = webhook_row(transaction, webhook_id)
-    old = transaction.open(row.sealed_content, context_of(row.id), Receiver)
+    old = transaction.open(row.sealed_content, contexts.webhook(row.id), Receiver)
     receiver = Receiver(fields.name or old.name, fields.url or old.url, old.secret)
-    row.sealed_content, row.updated_us = transaction.seal(receiver, context_of(row.id)), now_us()
+    row.sealed_content, row.updated_us = transaction.seal(receiver, contexts.webhook(row.id)), now_us()
     if fields.event_types is not None:
         row.event_types = _events(fields.event_types)
     if fields.is_active is not None:
@@ -89,7 +86,7 @@ def _events(names: Sequence[str]) -> list[str]:
 
 
 def _shown(transaction: Transaction, row: WebhookRow) -> Webhook:
-    receiver = transaction.open(row.sealed_content, context_of(row.id), Receiver)
+    receiver = transaction.open(row.sealed_content, contexts.webhook(row.id), Receiver)
     ids, times = (
         (row.id, row.id, row.project_id, row.project_id),
         (as_datetime(row.created_us), as_datetime(row.updated_us)),
