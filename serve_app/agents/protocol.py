@@ -9,12 +9,12 @@ from fastapi import Request, Response
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from serve_app.agents.catalog import INSTRUCTIONS, TOOLS, tool_named
 from serve_app.agents.tools import Tool
 from serve_app.agents.visit import Host, Visit
-from serve_app.http.call import SCOPE_KEY
+from serve_app.http.replaying import replaying
 from serve_app.kit.faults import reportable
 
 Context = ServerRequestContext[Any, Request]
@@ -44,11 +44,6 @@ class McpServer(Response):
         self._server.middleware.clear()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        unread: list[Message] = [{"type": "http.request", "body": scope[SCOPE_KEY].body}]
-
-        async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
-
         # Host and Origin go unchecked: a rebound browser would still have no key.
         transport = StreamableHTTPSessionManager(
             self._server,
@@ -57,7 +52,7 @@ class McpServer(Response):
             max_request_body_size=self._host.services.settings.max_body_bytes,
         )
         async with transport.run():
-            await transport.handle_request(scope, receive_again, send)
+            await transport.handle_request(scope, replaying(scope, receive), send)
 
     async def _list_tools(self, _: Context, __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self._tools)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from serve_app.chat.discovery import provider_in_path
 from serve_app.errors import InvalidRequest
-from serve_app.gateway.accounts import Account, Caps, require_whole_tenant, store_caps, store_credentials
+from serve_app.gateway.accounts import Account, Caps, store_caps, store_credentials
 from serve_app.gateway.calls import Credentials
 from serve_app.gateway.credentials import NONE, checked_credentials
 from serve_app.gateway.meter import today
@@ -17,6 +17,7 @@ from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
 from serve_app.http.dialects import GatewayError
 from serve_app.http.openapi import documented
+from serve_app.http.roles import admin_call
 from serve_app.http.values import period_of
 from serve_app.kit.times import as_datetime
 from serve_app.providers import PROVIDERS, Provider, model_name
@@ -81,7 +82,7 @@ def add_gateway_account_routes(router: APIRouter, services: Services) -> None:
     async def usage(request: Request) -> Response:
         """Tokens by model, between two UTC days inclusive. By default, this month so far."""
         call = call_of(request)
-        require_whole_tenant(call.caller)
+        call.caller.require_whole_tenant()
         given = call.parameters()
         last = _day("to", given["to"]) if "to" in given else today()
         first = _day("from", given["from"]) if "from" in given else last.replace(day=1)
@@ -90,7 +91,7 @@ def add_gateway_account_routes(router: APIRouter, services: Services) -> None:
         await gateway.meter.write(call.caller.tenant_id)
         models, total = await run(call.caller, read_usage, first, last), Tally()
         for tally in models.values():
-            total.add(tally.requests, tally.input_tokens, tally.output_tokens)
+            total.merge(tally)
         account = await gateway.account_of(call.caller)
         return json_response(TokenUse(total, models, account.caps, account.operators_cap, first, last))
 
@@ -108,9 +109,8 @@ def add_gateway_account_routes(router: APIRouter, services: Services) -> None:
 
 
 def _by_admin(request: Request) -> Call:
-    call = call_of(request)
-    call.caller.require_admin()
-    require_whole_tenant(call.caller)
+    call = admin_call(request)
+    call.caller.require_whole_tenant()
     return call
 
 

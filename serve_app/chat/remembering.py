@@ -6,7 +6,6 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 from msgspec.structs import replace
 
 from serve_app.access.quota import require_room
-from serve_app.errors import InvalidRequest
 from serve_app.filters.grammar import CURRENT, AllOf, Equals, View
 from serve_app.gateway.conversation import Message, Prompt, Reply
 from serve_app.gateway.tokens import tokens_in
@@ -60,11 +59,8 @@ class Recollection(NamedTuple):
 async def recall(caller: Caller, options: MemoryOptions, prompt: Prompt, services: Services) -> Recollection:
     """All that could refuse the turn is checked here, before a provider is paid."""
     ids, settings, messages = options.entity_ids(), services.settings, prompt.messages
-    reach = (
-        await services.projects.reach(caller, options.org_id, options.project_id, ids.get("user_id"))
-    ).in_one_project()
-    if reach.user_id is None:
-        raise InvalidRequest("`memory.user_id` is required.")
+    place = options.org_id, options.project_id
+    reach = await services.projects.users_bank(caller, *place, ids.get("user_id"), field="memory.user_id")
     tags = [Equals(name, [ids[name]]) for name in TAG_FIELDS if name in ids]
     selection = select(caller, reach, View(AllOf([CURRENT, *tags, *filters_of(options.filters, settings)])))
     new = _new_turn(messages)

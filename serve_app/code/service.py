@@ -126,10 +126,7 @@ class CodeService:
         return RepoRef(scope, clean_scope_id("repo", request.repo))
 
     async def _scope(self, caller: Caller, user_id: ScopeId, org_id: ScopeId, project_id: ScopeId) -> Scope:
-        reach = await self._projects.reach(caller, org_id, project_id, user_id)
-        if reach.user_id is None:
-            raise InvalidRequest("`user_id` is required.")
-        return reach.scope()
+        return (await self._projects.users_bank(caller, org_id, project_id, user_id)).scope()
 
 
 async def _checked_paths(files: list[SourceFile], removed: list[str]) -> tuple[list[SourceFile], list[str]]:

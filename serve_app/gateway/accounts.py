@@ -6,11 +6,9 @@ from msgspec import Meta, Struct
 
 from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
-from serve_app.errors import Forbidden
 from serve_app.gateway.calls import Credentials
 from serve_app.kit.times import now_us
 from serve_app.providers import ProviderId
-from serve_app.records.callers import Caller
 from serve_app.storage.tables import GatewayAccountRow, Tenant
 
 TokenCount = Annotated[int, Meta(ge=0, le=2**62)]
@@ -38,11 +36,6 @@ class Account(Struct, frozen=True):
     operators_cap: int | None
 
 
-def require_whole_tenant(caller: Caller) -> None:
-    if (caller.org_id, caller.project_id, caller.user_id) != (None, None, None):
-        raise Forbidden("This concerns the whole tenant, and this key is tied to a part of it.")
-
-
 def read_account(transaction: Transaction) -> Account:
     tenant = transaction.session.get_one(Tenant, transaction.caller.tenant_id)
     content = _content(transaction)
@@ -65,7 +58,7 @@ def store_caps(transaction: Transaction, caps: Caps) -> None:
 
 def _for_change(transaction: Transaction) -> _Content:
     transaction.govern()
-    require_whole_tenant(transaction.caller)
+    transaction.caller.require_whole_tenant()
     return _content(transaction)
 
 

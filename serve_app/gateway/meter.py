@@ -71,7 +71,7 @@ class Meter:
             stored = await self._desk.run(Caller(tenant_id), record_usage, taken, today())
         except Unavailable:
             for key, tally in taken.items():
-                use.unwritten.setdefault(key, Tally()).add(tally.requests, tally.input_tokens, tally.output_tokens)
+                use.unwritten.setdefault(key, Tally()).merge(tally)
             raise
         use.month, use.as_of = {model: tally.total_tokens for model, tally in stored.items()}, asked_at
         for (_, model), tally in use.unwritten.items():

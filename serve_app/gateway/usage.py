@@ -34,6 +34,9 @@ class Tally(Struct, rename="camel"):
         self.total_tokens += input_tokens + output_tokens
         return self
 
+    def merge(self, other: "Tally") -> None:
+        self.add(other.requests, other.input_tokens, other.output_tokens)
+
 
 Tallies = dict[tuple[date, str], Tally]
 

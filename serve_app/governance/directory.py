@@ -25,9 +25,18 @@ class ProjectDirectory:
             # Some clients send the default org, which ping gave them, with a project of the caller's choice.
             if implied and org not in (None, implied, DEFAULT_ORG):
                 caller.reach(org, project, None)
-                raise InvalidRequest("That project does not belong to the `org_id` given.")
+                raise InvalidRequest(projects.OF_ANOTHER_ORG)
             org = implied or org
         return caller.reach(org, project, optional_scope_id("user_id", user_id))
+
+    async def users_bank(
+        self, caller: Caller, org_id: object, project_id: object, user_id: object, field: str = "user_id"
+    ) -> Reach:
+        """One bank, whose user the request or the key must name."""
+        reach = await self.reach(caller, org_id, project_id, user_id)
+        if reach.user_id is None:
+            raise InvalidRequest(f"`{field}` is required.")
+        return reach.in_one_project()
 
     async def quota_of(self, caller: Caller) -> int | None:
         return await self._cache.ask(caller, quota_of)

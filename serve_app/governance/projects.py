@@ -18,6 +18,7 @@ from serve_app.storage.tables import MemberRow, ProjectRow, WebhookRow
 from serve_app.webhooks.repository import discard
 
 ID_PREFIX = "proj_"
+OF_ANOTHER_ORG = "That project does not belong to the `org_id` given."
 
 
 def create_project(transaction: Transaction, org_id: str, fields: ProjectFields, server_model: str | None) -> Project:

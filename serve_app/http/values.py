@@ -30,6 +30,21 @@ def choose(field: str, value: str | None, choices: tuple[Choice, ...]) -> Choice
     raise InvalidRequest(f"`{field}` must be one of {', '.join(choices)}.")
 
 
+def flag(name: str, text: str | None) -> bool:
+    try:
+        return text is not None and msgspec.convert(text.strip(), bool, strict=False)
+    except msgspec.ValidationError:
+        raise InvalidRequest(f"`{name}` must be true or false.") from None
+
+
+def whole_number(name: str, text: str | None, most: int) -> int:
+    """`most` if it is not given."""
+    text = str(most) if text is None else text.strip()
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and 1 <= int(text) <= most):
+        raise InvalidRequest(f"`{name}` must be a whole number from 1 to {most:,}.")
+    return int(text)
+
+
 def checked_text(field: str, text: str, max_chars: int) -> str:
     if len(text) > max_chars:
         raise InvalidRequest(f"`{field}` is longer than {max_chars:,} characters.")

@@ -76,13 +76,6 @@ def add_entity_id(ids: dict[str, str], entity: str, value: str) -> None:
         raise InvalidRequest(f"`{entity}` is given twice, with different values.")
 
 
-def flag(name: str, text: str | None) -> bool:
-    try:
-        return text is not None and msgspec.convert(text.strip(), bool, strict=False)
-    except msgspec.ValidationError:
-        raise InvalidRequest(f"`{name}` must be true or false.") from None
-
-
 def from_query(call: Call, shape: type[Options]) -> Options:
     return _convert(call, call.parameters(), shape)
 

@@ -13,8 +13,9 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serve_app.errors import InvalidRequest, SetupError
-from serve_app.http.call import SCOPE_KEY, call_of
+from serve_app.http.call import SCOPE_KEY
 from serve_app.http.faults import NO_TELEMETRY, any_apis_error, routing_fault
+from serve_app.http.replaying import replaying
 from serve_app.kit.faults import reportable
 from serve_app.plugins.registry import Plugins, imported
 from serve_app.services import Services
@@ -47,15 +48,7 @@ class PluginHost:
         scope = {**scope, "path": path}
         if all(route.matches(scope)[0] is Match.NONE for route in self.app.router.routes):
             scope["path"] = path.removesuffix("/") + "/"
-        unread: list[Message] = []
-        if scope["type"] == "http":
-            unread.append({"type": "http.request", "body": call_of(HTTPConnection(scope)).body})
-
-        async def replay() -> Message:
-            """The gate has read the body."""
-            return unread.pop() if unread else await receive()
-
-        await self.app(scope, replay, send)
+        await self.app(scope, replaying(scope, receive), send)
 
 
 class _Faults:

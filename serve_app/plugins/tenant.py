@@ -50,7 +50,7 @@ async def _memories_of(connection: HTTPConnection) -> TenantMemories:
     caller, services = call_of(connection).caller, connection.app.state.services
     if caller is ANONYMOUS:
         raise Unauthorized("This route is public, so it has no tenant.")
-    return TenantMemories((await services.gateway.account_of(caller)).name, caller, services)
+    return TenantMemories(caller.tenant_name, caller, services)
 
 
 Memories = Annotated[TenantMemories, Depends(_memories_of)]

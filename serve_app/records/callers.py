@@ -51,6 +51,10 @@ class Caller(Struct, frozen=True):
         if self.role != Role.ADMIN:
             raise Forbidden("Only a key with the role ADMIN may do this.")
 
+    def require_whole_tenant(self) -> None:
+        if (self.org_id, self.project_id, self.user_id) != (None, None, None):
+            raise Forbidden("This concerns the whole tenant, and this key is tied to a part of it.")
+
     def may_touch(self, org_id: str | None, project_id: str | None) -> bool:
         """`None` stands for all of them."""
         return self.org_id in (None, org_id) and self.project_id in (None, project_id)

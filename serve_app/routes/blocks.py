@@ -16,8 +16,7 @@ from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.dialects import GatewayError
 from serve_app.http.openapi import documented
-from serve_app.http.values import checked_text
-from serve_app.mem0.options import flag
+from serve_app.http.values import checked_text, flag, whole_number
 from serve_app.memories.schemas import ScopeId
 from serve_app.memories.selection import Selection
 from serve_app.providers import PROVIDERS
@@ -157,7 +156,8 @@ def add_block_routes(router: APIRouter, services: Services, monitor: Monitor) ->
         """The latest `limit` entries whose `id` is below `before`, oldest first."""
         call = _call(request)
         given = call.parameters()
-        limit, before = _whole_number(given, "limit", MAX_ENTRIES), _whole_number(given, "before", _LAST)
+        limit = whole_number("limit", given.get("limit"), MAX_ENTRIES)
+        before = whole_number("before", given.get("before"), _LAST)
         _, entries = await run(call.caller, lifecycle.read_entries, _name(request), False, limit + 1, before)
         if given.get("channel", CHANNEL).strip().lower() not in ("", CHANNEL):
             entries = []
@@ -214,10 +214,3 @@ def _call(request: Request) -> Call:
 
 def _name(request: Request) -> str:
     return path_part(request, "name")
-
-
-def _whole_number(given: dict[str, str], name: str, most: int) -> int:
-    text = given.get(name, str(most)).strip()
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and 1 <= int(text) <= most):
-        raise InvalidRequest(f"`{name}` must be a whole number from 1 to {most:,}.")
-    return int(text)

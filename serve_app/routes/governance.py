@@ -22,7 +22,9 @@ from serve_app.governance.schemas import (
 from serve_app.http.bodies import Message, json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
-from serve_app.mem0.options import CLIENT_EXTRAS, flag
+from serve_app.http.roles import admin_call
+from serve_app.http.values import flag
+from serve_app.mem0.options import CLIENT_EXTRAS
 from serve_app.memories.selection import Selection
 from serve_app.records.memory import Reach
 from serve_app.services import Services
@@ -46,7 +48,7 @@ def _add_org_routes(router: APIRouter, services: Services) -> None:
 
     @router.post(ORGS, **documented(Org, OrgFields))
     async def create_organization(request: Request) -> Response:
-        call = _governing(request)
+        call = admin_call(request)
         org = await run(call.caller, organizations.create_org, call.decode_record(OrgFields))
         return json_response(replace(org, message="Organization created successfully"))
 
@@ -61,7 +63,7 @@ def _add_org_routes(router: APIRouter, services: Services) -> None:
     @router.delete(ORG, **documented(Deleted, parameters=("purge",)))
     async def delete_organization(request: Request) -> Response:
         """Takes its projects and members along. Its memories stay, unless `purge=true`."""
-        call, org_id = _governing(request), path_part(request, "org_id")
+        call, org_id = admin_call(request), path_part(request, "org_id")
         reach = Reach(call.caller.tenant_id, org_id, None, None)
         counts = await _delete(
             call, services, reach, lambda check: run(call.caller, organizations.delete_org, org_id, check)
@@ -74,7 +76,7 @@ def _add_project_routes(router: APIRouter, services: Services) -> None:
 
     @router.post(ORG + "/projects", **documented(Project, ProjectFields))
     async def create_project(request: Request) -> Response:
-        call, org_id = _governing(request), path_part(request, "org_id")
+        call, org_id = admin_call(request), path_part(request, "org_id")
         project = await run(
             call.caller, projects.create_project, org_id, call.decode_record(ProjectFields), server_model
         )
@@ -96,7 +98,7 @@ def _add_project_routes(router: APIRouter, services: Services) -> None:
     @router.put(PROJECT, **documented(Project, ProjectFields))
     async def update_project(request: Request) -> Response:
         """Changes the fields that are given."""
-        call = _governing(request)
+        call = admin_call(request)
         project = await run(
             call.caller,
             projects.update_project,
@@ -109,7 +111,7 @@ def _add_project_routes(router: APIRouter, services: Services) -> None:
     @router.delete(PROJECT, **documented(Deleted, parameters=("purge",)))
     async def delete_project(request: Request) -> Response:
         """Takes its members and webhooks along. Its memories stay, unless `purge=true`."""
-        call, ids = _governing(request), _project_ids(request)
+        call, ids = admin_call(request), _project_ids(request)
         reach = Reach(call.caller.tenant_id, *ids, None)
         counts = await _delete(
             call, services, reach, lambda check: run(call.caller, projects.delete_project, *ids, check)
@@ -131,30 +133,24 @@ def _add_member_routes(router: APIRouter, services: Services, path: str) -> None
 
     @router.post(path, **documented(Member, MemberFields))
     async def add_member(request: Request) -> Response:
-        call = _governing(request)
+        call = admin_call(request)
         member = await run(call.caller, members.add_member, *place(request), call.decode_record(MemberFields))
         return json_response(replace(member, message="Member added successfully"))
 
     @router.put(path, **documented(Member, MemberFields))
     async def update_member(request: Request) -> Response:
         """The member's keys are bounded by the new role at once."""
-        call = _governing(request)
+        call = admin_call(request)
         member = await run(call.caller, members.update_member, *place(request), call.decode_record(MemberFields))
         return json_response(replace(member, message="Member updated successfully"))
 
     @router.delete(path, **documented(Message, parameters=("email",)))
     async def remove_member(request: Request) -> Response:
         """Revokes the member's keys. `email` may also come in a body."""
-        call = _governing(request)
+        call = admin_call(request)
         email = call.delete_parameters(("email",), _ECHOED, body=True).get("email")
         await run(call.caller, members.remove_member, *place(request), email or call.decode_record(MemberFields).email)
         return json_response(Message("Member removed successfully"))
-
-
-def _governing(request: Request) -> Call:
-    call = call_of(request)
-    call.caller.require_admin()
-    return call
 
 
 def _project_ids(request: Request) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from serve_app.http.bodies import Message, json_response
 from serve_app.http.call import call_of, path_part
 from serve_app.http.openapi import documented
+from serve_app.http.roles import admin_call
 from serve_app.services import Services
 from serve_app.tenants.keys import issue_key, list_keys, revoke_key
 from serve_app.tenants.schemas import Key, KeyRequest
@@ -14,8 +15,7 @@ def add_key_routes(router: APIRouter, services: Services) -> None:
     @router.post("/api/v1/keys", **documented(Key, KeyRequest))
     async def create_key(request: Request) -> Response:
         """Make a key, no wider than the calling one. It is shown this once."""
-        call = call_of(request)
-        call.caller.require_admin()
+        call = admin_call(request)
         return json_response(await services.desk.run(call.caller, issue_key, call.decode_record(KeyRequest)))
 
     @router.get("/api/v1/keys", **documented(list[Key]))

@@ -6,7 +6,6 @@ from datetime import datetime
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 
-from serve_app.gateway.accounts import require_whole_tenant
 from serve_app.http.bodies import json_response
 from serve_app.http.call import call_of
 from serve_app.http.openapi import documented
@@ -43,7 +42,7 @@ def add_traffic_routes(router: APIRouter, services: Services) -> None:
     async def traffic(request: Request) -> Response:
         """The tenant's requests at all replicas, by kind, over the last `hour`, `day` or `week`."""
         call = call_of(request)
-        require_whole_tenant(call.caller)
+        call.caller.require_whole_tenant()
         span, now = SPANS[choose("span", call.parameters().get("span"), tuple(SPANS))], now_us()
         starts = [span.start_us(now, step) for step in range(1 - span.steps, 1)]
         await services.traffic.write()

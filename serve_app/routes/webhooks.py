@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from serve_app.http.bodies import Message, json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
+from serve_app.http.roles import admin_call
 from serve_app.mem0.options import CLIENT_EXTRAS
 from serve_app.records.memory import DEFAULT_PROJECT, Reach
 from serve_app.services import Services
@@ -21,8 +22,7 @@ def add_webhook_routes(router: APIRouter, services: Services) -> None:
     run, settings = services.desk.run, services.settings
 
     async def project_of(request: Request) -> Reach:
-        call = call_of(request)
-        call.caller.require_admin()
+        call = admin_call(request)
         reach = await services.projects.reach(
             call.caller, call.parameters().get("org_id"), path_part(request, "project_id")
         )

@@ -8,7 +8,7 @@ from serve_app.desk.transaction import Transaction
 from serve_app.errors import Forbidden, InvalidRequest, NotFound
 from serve_app.governance.members import email_of, membership_of
 from serve_app.governance.places import register_place
-from serve_app.governance.projects import implied_org
+from serve_app.governance.projects import OF_ANOTHER_ORG, implied_org
 from serve_app.http.values import choose
 from serve_app.kit.times import as_datetime, now_us
 from serve_app.records.callers import ROLE_NAMES, Role
@@ -28,7 +28,7 @@ def issue_key(transaction: Transaction, request: KeyRequest) -> Key:
     )
     implied = project_id and implied_org(transaction, project_id)
     if implied and org_id not in (None, implied):
-        raise InvalidRequest("That project does not belong to the `org_id` given.")
+        raise InvalidRequest(OF_ANOTHER_ORG)
     reach = transaction.caller.reach(implied or org_id, project_id, optional_scope_id("user_id", request.user_id))
     member = _member_for(transaction, request.member, reach.org_id or DEFAULT_ORG, reach.project_id)
     role = Role.named(choose("role", request.role or (member.role if member else None), ROLE_NAMES))
