@@ -40,8 +40,7 @@ def commit_reply(transaction: Transaction, block_id: UUID, lease: UUID, role: Ro
     if stored.row.lease != lease:
         same = col(BlockEntryRow.number) == said.reply_to, col(BlockEntryRow.is_in_chat).is_(True)
         return bool(stored.entries(*same, limit=1))
-    statement = "UPDATE block_entries SET is_waiting = false WHERE block_id = %(id)s AND number = %(number)s"
-    transaction.sql(statement, id=block_id, number=said.reply_to)
+    stored.mark_answered(said.reply_to)
     stored.append(role, said)
     if said.usage:
         stored.state.context_tokens = said.usage.total_tokens

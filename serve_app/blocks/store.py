@@ -1,21 +1,24 @@
 """One block's rows within a transaction. Changing one takes its lock first, which puts its changes in one order."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, true
 from sqlmodel import col, func, select
 
 from serve_app.blocks.config import BlockConfig
+from serve_app.blocks.documents import recent_context
 from serve_app.blocks.records import Block, Entry, Exchange, Role, Said, State
 from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
-from serve_app.errors import NotFound
+from serve_app.errors import InvalidRequest, NotFound
 from serve_app.kit.times import now_us
 from serve_app.live.notices import Notice, notify
 from serve_app.records.memory import Scope
 from serve_app.storage.tables import BlockEntryRow, BlockRow
+
+_OF_BLOCK = "WHERE block_id = %(id)s"
 
 
 class StoredBlock:
@@ -42,6 +45,24 @@ class StoredBlock:
         ended_lease = None if row.lease == self._lease else self._lease
         notify(transaction, Notice(row.tenant_id, row.org_id, row.project_id, row.name, ended_lease))
         return self.block
+
+    def start(self) -> None:
+        if not self.config.adapter.model:
+            raise InvalidRequest("This block has no model. Set `adapter` in its config first.")
+        self.config.enabled = True
+        if self.row.started_us is None:
+            state = self.state
+            self.row.started_us = state.last_run_us = now_us()
+            state.error, state.costs.session_input, state.costs.session_output = None, 0, 0
+            self.append("system", Said("Started."), is_in_chat=False)
+            self.release()
+
+    def stop(self) -> None:
+        self.config.enabled = False
+        if self.row.started_us is not None:
+            self.append("system", Said("Stopped."), is_in_chat=False)
+            self.state.recent, self.row.started_us = recent_context(self.context()), None
+            self.release()
 
     def append(self, role: Role, said: Said, *, is_in_chat: bool = True) -> int:
         row, session = self.row, self.transaction.session
@@ -82,6 +103,19 @@ class StoredBlock:
             if entry.role == "assistant" and (number := entry.said.reply_to or 0) in messages
         ]
 
+    def count_waiting(self) -> int:
+        return int(self._sql(f"SELECT count(*) FROM block_entries {_OF_BLOCK} AND is_waiting")[0][0])
+
+    def mark_answered(self, number: int | None) -> None:
+        self._sql(f"UPDATE block_entries SET is_waiting = false {_OF_BLOCK} AND number = %(number)s", number=number)
+
+    def hide_chat(self) -> None:
+        """Its entries stay in the logs."""
+        self._sql(f"UPDATE block_entries SET is_in_chat = false, is_waiting = false {_OF_BLOCK} AND is_in_chat")
+
+    def delete_entries(self) -> None:
+        self._sql(f"DELETE FROM block_entries {_OF_BLOCK}")
+
     def needs_summary(self) -> bool:
         return self.state.context_tokens >= self.config.memory.threshold_tokens
 
@@ -89,6 +123,9 @@ class StoredBlock:
         """Whoever held it can no longer commit. If it is started and has work, it may be claimed."""
         has_work = self.row.started_us is not None and (self.needs_summary() or self.next_message())
         self.row.lease, self.row.due_us = None, 0 if has_work else None
+
+    def _sql(self, statement: str, **parameters: object) -> Sequence[Any]:
+        return self.transaction.sql(statement, id=self.row.id, **parameters)
 
     def _opened(self, row: BlockEntryRow) -> Entry:
         said = self.transaction.open(row.sealed_content, contexts.block_entry(row.block_id, row.number), Said)
@@ -108,3 +145,9 @@ def named(transaction: Transaction, name: str, *, to_change: bool = False) -> St
     for row in visible_rows(transaction, lock=to_change, name=name, archived_us=None):
         return StoredBlock(transaction, row)
     raise NotFound("There is no block with that name.")
+
+
+def is_taken(transaction: Transaction, name: str) -> bool:
+    """It then stays as it is until the transaction ends."""
+    transaction.lock_tenant()
+    return transaction.find_one(BlockRow, name=name, archived_us=None) is not None
