@@ -17,6 +17,8 @@ Options = TypeVar("Options", bound=Struct)
 
 CLIENT_EXTRAS = ("source", "api_version", "version", "output_format", "enable_graph")
 """What the clients add to a delete, none of which says what to delete."""
+ECHOED = ("org_id", "project_id", *CLIENT_EXTRAS)
+"""On an org's or a project's routes, Python's client sends the ids in the path as parameters too."""
 PLACE_FIELDS = ("org_id", "project_id", "org_name", "project_name")
 REACH_FIELDS = ("org_id", "project_id", "user_id")
 SPELLINGS = {

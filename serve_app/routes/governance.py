@@ -1,4 +1,4 @@
-"""The routes for organisations, projects and members."""
+"""The routes for organisations and projects."""
 
 from collections.abc import Awaitable, Callable
 
@@ -8,39 +8,35 @@ from msgspec.structs import replace
 
 from serve_app.blocks import lifecycle
 from serve_app.entities.repository import count_memories
-from serve_app.governance import members, organizations, projects
+from serve_app.governance import organizations, projects
 from serve_app.governance.schemas import (
     Deleted,
-    Member,
-    MemberFields,
-    Members,
     Org,
     OrgFields,
     Project,
     ProjectFields,
 )
-from serve_app.http.bodies import Message, json_response
+from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
 from serve_app.http.roles import admin_call
 from serve_app.http.values import flag
-from serve_app.mem0.options import CLIENT_EXTRAS
+from serve_app.mem0.options import ECHOED
 from serve_app.memories.selection import Selection
 from serve_app.records.memory import Reach
+from serve_app.routes.members import add_member_routes
 from serve_app.services import Services
 
 ORGS = "/api/v1/orgs/organizations"
 ORG = ORGS + "/{org_id}"
 PROJECT = ORG + "/projects/{project_id}"
-# Python's client sends the ids in the path as parameters too.
-_ECHOED = ("org_id", "project_id", *CLIENT_EXTRAS)
 
 
 def add_governance_routes(router: APIRouter, services: Services) -> None:
     _add_org_routes(router, services)
     _add_project_routes(router, services)
-    for place in (ORG, PROJECT):
-        _add_member_routes(router, services, f"{place}/members")
+    add_member_routes(router, services, f"{ORG}/members", in_project=False)
+    add_member_routes(router, services, f"{PROJECT}/members", in_project=True)
 
 
 def _add_org_routes(router: APIRouter, services: Services) -> None:
@@ -119,40 +115,6 @@ def _add_project_routes(router: APIRouter, services: Services) -> None:
         return json_response(Deleted("Project deleted successfully", *counts))
 
 
-def _add_member_routes(router: APIRouter, services: Services, path: str) -> None:
-    run, in_project = services.desk.run, path.startswith(PROJECT)
-
-    def place(request: Request) -> tuple[str, str | None]:
-        return _project_ids(request) if in_project else (path_part(request, "org_id"), None)
-
-    @router.get(path, **documented(Members if in_project else list[Member]))
-    async def list_members(request: Request) -> Response:
-        call = call_of(request)
-        found = await run(call.caller, members.list_members, *place(request))
-        return json_response(Members(found) if in_project or call.from_mem0_client else found)
-
-    @router.post(path, **documented(Member, MemberFields))
-    async def add_member(request: Request) -> Response:
-        call = admin_call(request)
-        member = await run(call.caller, members.add_member, *place(request), call.decode_record(MemberFields))
-        return json_response(replace(member, message="Member added successfully"))
-
-    @router.put(path, **documented(Member, MemberFields))
-    async def update_member(request: Request) -> Response:
-        """The member's keys are bounded by the new role at once."""
-        call = admin_call(request)
-        member = await run(call.caller, members.update_member, *place(request), call.decode_record(MemberFields))
-        return json_response(replace(member, message="Member updated successfully"))
-
-    @router.delete(path, **documented(Message, parameters=("email",)))
-    async def remove_member(request: Request) -> Response:
-        """Revokes the member's keys. `email` may also come in a body."""
-        call = admin_call(request)
-        email = call.delete_parameters(("email",), _ECHOED, body=True).get("email")
-        await run(call.caller, members.remove_member, *place(request), email or call.decode_record(MemberFields).email)
-        return json_response(Message("Member removed successfully"))
-
-
 def _project_ids(request: Request) -> tuple[str, str]:
     return path_part(request, "org_id"), path_part(request, "project_id")
 
@@ -162,7 +124,7 @@ async def _delete(
 ) -> tuple[int, int]:
     """The record goes last, so that a purge that fails part way can be asked for again."""
     deleted = 0
-    if flag("purge", call.delete_parameters(("purge",), _ECHOED).get("purge")):
+    if flag("purge", call.delete_parameters(("purge",), ECHOED).get("purge")):
         await delete(True)
         await services.desk.run(call.caller, lifecycle.purge, reach)
         deleted = (await services.memories.erase(call.caller, Selection(reach), traceless=True)).memories
