@@ -7,7 +7,7 @@ from msgspec import Meta, Raw, field
 
 from serve_app.errors import InvalidRequest
 from serve_app.http import values
-from serve_app.mem0.editing import MAX_REASON_CHARS, verdict_of
+from serve_app.mem0.feedback import MAX_REASON_CHARS, verdict_of
 from serve_app.mem0.options import Scoped
 from serve_app.mem0.wire import Turn
 from serve_app.memories.schemas import KINDS, JsonObject

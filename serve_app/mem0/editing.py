@@ -1,34 +1,26 @@
-"""Mem0's update, batch update, feedback and consolidation."""
+"""Mem0's update and batch update."""
 
-import hashlib
-from datetime import datetime
-from typing import Annotated, get_args
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, field
 
 from serve_app.errors import InvalidRequest, item_faults
-from serve_app.filters.grammar import View
 from serve_app.http import values
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
 from serve_app.kit.pacing import paced
-from serve_app.kit.times import as_datetime, now_us
-from serve_app.mem0.options import Filtered, Scoped, from_body_and_query
-from serve_app.mem0.scoping import condition_of, default_categories, named_reach
+from serve_app.mem0.options import Scoped, from_body_and_query
+from serve_app.mem0.scoping import default_categories, named_reach
 from serve_app.mem0.wire import MemoryBody, event_name, whole_memory
 from serve_app.memories.schemas import JsonObject
-from serve_app.memories.selection import select
 from serve_app.memories.service import UNPLACED, Written
-from serve_app.records.changes import Edit, Rate
-from serve_app.records.memory import ENTITY_FIELDS, Reach, Record, Verdict
+from serve_app.records.changes import Edit
+from serve_app.records.memory import ENTITY_FIELDS, Reach, Record
 from serve_app.records.rows import EventType
 from serve_app.services import Services
 from serve_app.settings import Settings
-
-MAX_REASON_CHARS = 10_000
-DEFAULT_SIMILARITY = 0.92
 
 
 class UpdateRequest(Scoped, kw_only=True):
@@ -54,33 +46,6 @@ class BatchUpdate(Scoped, kw_only=True):
 class BatchDone(Struct):
     message: str
     event_id: str
-
-
-class FeedbackRequest(Scoped, kw_only=True):
-    memory_id: str
-    feedback: Annotated[str | None, Meta(description="POSITIVE, NEGATIVE or VERY_NEGATIVE; null clears it.")] = None
-    feedback_reason: Annotated[str, Meta(max_length=MAX_REASON_CHARS)] | None = None
-
-
-class Feedback(Struct):
-    id: str
-    memory_id: str
-    feedback: str | None
-    feedback_reason: str | None
-    created_at: datetime
-    updated_at: datetime
-
-
-class ConsolidateRequest(Filtered, kw_only=True):
-    similarity_threshold: Annotated[float, Meta(ge=0, le=1)] | None = DEFAULT_SIMILARITY
-
-
-class Consolidated(Struct):
-    user_id: str | None
-    agent_id: str | None
-    consolidated_count: int
-    remaining_count: int
-    status: str = "completed"
 
 
 def add_editing_routes(router: APIRouter, services: Services) -> None:
@@ -116,32 +81,6 @@ def add_editing_routes(router: APIRouter, services: Services) -> None:
                 items.append((item, _to_edit(memory_id, item, settings)))
         written = await edit(call, await named_reach(call, body, services), list(items), "BATCH_UPDATE")
         return json_response(BatchDone(f"Successfully updated {len(items)} memories", event_name(written.event_id)))
-
-    @router.post("/v1/feedback", **documented(Feedback, FeedbackRequest))
-    async def feedback(request: Request) -> Response:
-        """Replaces the memory's feedback, which moves its score a little."""
-        call = call_of(request)
-        body = call.decode_loosely(FeedbackRequest)
-        verdict = verdict_of(body.feedback)
-        rate = Rate(UNPLACED, body.memory_id, verdict, body.feedback_reason)
-        await memories.write_by_id(call.caller, await named_reach(call, body, services), [rate], None)
-        feedback_id, now = "fb_" + hashlib.sha256(body.memory_id.encode()).hexdigest()[:24], as_datetime(now_us())
-        return json_response(Feedback(feedback_id, body.memory_id, verdict, body.feedback_reason, now, now))
-
-    @router.post("/v1/memories/consolidate", **documented(Consolidated, ConsolidateRequest))
-    async def consolidate(request: Request) -> Response:
-        """Hide each memory that a newer one repeats in nearly the same words."""
-        call = call_of(request)
-        body = from_body_and_query(call, ConsolidateRequest)
-        selection = select(call.caller, await named_reach(call, body, services), View(condition_of(body, settings)))
-        threshold = DEFAULT_SIMILARITY if body.similarity_threshold is None else body.similarity_threshold
-        counts, ids = await memories.consolidate(call.caller, selection, threshold), body.entity_ids(wildcards=True)
-        return json_response(Consolidated(ids.get("user_id"), ids.get("agent_id"), *counts))
-
-
-def verdict_of(feedback: str | None) -> Verdict | None:
-    verdicts: tuple[Verdict, ...] = get_args(Verdict)
-    return None if feedback is None else values.choose("feedback", feedback, verdicts)
 
 
 def _to_edit(memory_id: str, body: UpdateRequest, settings: Settings) -> Edit:
