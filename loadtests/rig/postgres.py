@@ -14,7 +14,8 @@ import psycopg
 from loadtests.rig.network import Host
 from loadtests.rig.sandbox import SCRATCH, run
 from loadtests.rig.waiting import wait_for
-from serve_app.storage.embedded import SERVER_OPTIONS, _binaries, _make_server_folder, _without_root
+from serve_app.storage.embedded import INITDB_OPTIONS, SERVER_OPTIONS
+from serve_app.storage.programs import command_for, make_server_folder
 
 DISK_MIB = 640
 # The log needs a new segment every few seconds, so a full disk stops it too, and not only the tables.
@@ -28,12 +29,11 @@ class Postgres:
         self._data = self._disk / "data"
         self._disk.mkdir()
         run("mount", "-t", "tmpfs", "-o", f"size={DISK_MIB}m", "disk", self._disk)
-        _make_server_folder(self._data)
+        make_server_folder(self._data)
         password, password_file = secrets.token_hex(16), SCRATCH / "password"
         password_file.write_text(password)
         self.url = f"postgresql://retentive:{password}@{host.address}/postgres"
-        options = ["-U", "retentive", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--wal-segsize=1"]
-        if self._launch("initdb", f"--pwfile={password_file}", *options).wait():
+        if self._launch("initdb", f"--pwfile={password_file}", *INITDB_OPTIONS, "--wal-segsize=1").wait():
             raise RuntimeError(f"initdb failed:\n{(SCRATCH / 'postgres.log').read_text()}")
         (self._data / "pg_hba.conf").write_text("host all all samenet scram-sha-256\n")
         self._server: subprocess.Popen[bytes] | None = None
@@ -82,6 +82,6 @@ class Postgres:
             return cursor.fetchall() if cursor.description else []
 
     def _launch(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
-        command = self.host.command(*_without_root(), _binaries() / program, "-D", self._data, *arguments)
+        command = self.host.command(*command_for(program), "-D", self._data, *arguments)
         with (SCRATCH / "postgres.log").open("ab") as log:
             return subprocess.Popen(command, stdout=log, stderr=log, cwd="/", env={"PATH": os.environ["PATH"]})
