@@ -10,15 +10,14 @@ from serve_app.code.envelope import CodeEnvelope
 from serve_app.code.repository import CodeChange, CodeRepository, SealedFile
 from serve_app.crypto.vault import Vault
 from serve_app.erasures.entries import Kind, mark_of
-from serve_app.kit.times import now_us
 from serve_app.outlining.outline import CHUNK
 from serve_app.records.memory import Scope
 from serve_app.records.repository import MemoryRepository
-from serve_app.records.rows import BankChange
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.index import SearchIndex
 from serve_app.shard.bank import Bank
 from serve_app.shard.draft import Draft
+from serve_app.shard.purging import purge_of
 from serve_app.shard.steps import Discard, Step
 from serve_app.shard.sweeper import STEPS_PER_COMMIT
 from serve_app.storage.catalog import Connection
@@ -88,8 +87,7 @@ class _Eraser:
             await self._purge(stored, traceless=False)
 
     async def _purge(self, stored: _Stored, traceless: bool) -> None:
-        change = BankChange.of(stored.id, stored.scope, _EPOCH, stored.version, max(now_us(), stored.version + 1))
-        change.erase, change.growth = "bank" if traceless else "memories", -stored.size
+        change = purge_of(stored.id, stored.scope, _EPOCH, stored.version, stored.size, traceless=traceless)
         await self._memories.commit([change])
 
     async def _remove_memories(self, stored: _Stored, envelope: CodeEnvelope) -> _Stored:

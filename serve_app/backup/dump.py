@@ -3,8 +3,6 @@
 The pg_dump that comes with the embedded Postgres is built without TLS, so it could not reach most outside servers.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import psycopg
@@ -15,23 +13,15 @@ from serve_app.errors import SetupError
 from serve_app.kit.files import replacing
 from serve_app.settings import Settings
 from serve_app.storage.catalog import NO_TIME_LIMITS, Connection, columns_by_table, explained
-from serve_app.storage.database import conninfo_of
 from serve_app.storage.embedded import EmbeddedPostgres
+from serve_app.storage.store import reachable
+from serve_app.storage.unlocking import SECRETS
 
 LEFT_OUT = ("alembic_version", "leases", "shards")
 """A restore's migrations make these anew."""
 
 _STAMP = "SELECT version_num, (extract(epoch FROM now()) * 1000000)::bigint FROM alembic_version"
 _SEQUENCES = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = current_schema() AND last_value > 0"
-
-
-@contextmanager
-def reachable(settings: Settings) -> Iterator[str]:
-    """Postgres's conninfo, while it runs. Unlike `open_store`, this leaves the database as it is."""
-    if settings.database_url is None and not settings.standalone:
-        raise SetupError("Set RETENTIVE_DATABASE_URL: this configuration uses an outside Postgres.")
-    with nullcontext() if settings.database_url else EmbeddedPostgres(settings.data_dir).running():
-        yield conninfo_of(settings)
 
 
 def copying(table: str, columns: list[str], direction: SQL) -> Composed:
@@ -77,5 +67,5 @@ def _begin_snapshot(connection: Connection) -> Manifest:
     connection.execute(SQL("LOCK {} IN ACCESS SHARE MODE").format(SQL(", ").join(map(Identifier, names))))
     [(revision, taken_us)] = connection.execute(_STAMP)
     tables = {name: columns for name, columns in columns_by_table(connection).items() if name not in LEFT_OUT}
-    secrets: dict[str, bytes] = dict(connection.execute("SELECT name, sealed_value FROM secrets").fetchall())
+    secrets: dict[str, bytes] = dict(connection.execute(SECRETS).fetchall())
     return Manifest(revision, taken_us, secrets, tables, dict(connection.execute(_SEQUENCES).fetchall()))

@@ -21,18 +21,10 @@ from serve_app.governance.projects import retire
 from serve_app.records.callers import Caller
 from serve_app.storage.catalog import Connection
 from serve_app.storage.tables import ApiKey, BlockRow, MemberRow, ProjectRow, WebhookRow
+from serve_app.tenants.erasure import LAST_STEPS
 from serve_app.tenants.keys import revoke_key
 from serve_app.webhooks.repository import discard
 
-_ERASED_TENANTS = "SELECT tenant_id FROM later WHERE kind = 'tenant'"
-_ERASED_HOOKS = f"SELECT id FROM webhooks WHERE tenant_id IN ({_ERASED_TENANTS})"
-# The other tables follow by their foreign keys.
-_TENANTS = f"""
-DELETE FROM outbox WHERE webhook_id IN ({_ERASED_HOOKS});
-DELETE FROM deliveries WHERE webhook_id IN ({_ERASED_HOOKS});
-DELETE FROM events WHERE tenant_id IN ({_ERASED_TENANTS});
-DELETE FROM tenants WHERE id IN ({_ERASED_TENANTS})
-"""
 _SUBJECTS = "SELECT DISTINCT tenant_id, subject FROM later WHERE kind = %s"
 _PROJECT = """
 SELECT org_id, id FROM projects WHERE tenant_id = %(tenant_id)s AND project_key(tenant_id, org_id, id) = %(key)s::uuid
@@ -42,7 +34,9 @@ _ORG = "SELECT id FROM organizations WHERE tenant_id = %(tenant_id)s AND project
 
 def replay(session: Session, connection: Connection, vault: Vault) -> None:
     [(last_queued,)] = connection.execute("SELECT coalesce(max(id), 0) FROM outbox")
-    connection.execute(_TENANTS)
+    for tenant_id, _ in connection.execute(_SUBJECTS, ["tenant"]).fetchall():
+        for statement in LAST_STEPS:
+            connection.execute(statement, {"tenant_id": tenant_id})
     asyncio.run(replay_banks(connection, vault))
     for kind, apply in _RECORDS.items():
         for tenant_id, subject in connection.execute(_SUBJECTS, [kind]).fetchall():

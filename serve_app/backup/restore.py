@@ -7,7 +7,6 @@ import psycopg
 from sqlalchemy import NullPool, create_engine
 from sqlmodel import Session
 
-from serve_app.backup.dump import reachable
 from serve_app.backup.file import BackupReader, Manifest
 from serve_app.backup.later import check_log, gather_later
 from serve_app.backup.loading import load
@@ -17,7 +16,7 @@ from serve_app.erasures.log_file import LogFile
 from serve_app.errors import SetupError
 from serve_app.settings import Settings
 from serve_app.storage.catalog import NO_TIME_LIMITS, Connection, columns_by_table, explained
-from serve_app.storage.store import SETUP_LOCK, known_formats, migrate
+from serve_app.storage.store import SETUP_LOCK, known_formats, migrate, reachable
 from serve_app.storage.unlocking import unlock
 
 # A webhook's message id comes from its row's, and a receiver drops one that it has seen since the backup.

@@ -1,7 +1,7 @@
 """Opens the store: starts Postgres if it is ours, migrates it, and proves the root key."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,13 +35,17 @@ class Store:
 
 
 @contextmanager
-def open_store(settings: Settings, *, may_make_root_key: bool = False) -> Iterator[Store]:
+def reachable(settings: Settings) -> Iterator[str]:
+    """Postgres's conninfo, while it runs. Unlike `open_store`, this leaves the database as it is."""
     if settings.database_url is None and not settings.standalone:
         raise SetupError("Set RETENTIVE_DATABASE_URL: this configuration uses an outside Postgres.")
-    with ExitStack() as stack:
-        if settings.database_url is None:
-            stack.enter_context(EmbeddedPostgres(settings.data_dir).running())
-        conninfo = conninfo_of(settings)
+    with nullcontext() if settings.database_url else EmbeddedPostgres(settings.data_dir).running():
+        yield conninfo_of(settings)
+
+
+@contextmanager
+def open_store(settings: Settings, *, may_make_root_key: bool = False) -> Iterator[Store]:
+    with reachable(settings) as conninfo, ExitStack() as stack:
         engine = create_engine(
             "postgresql+psycopg://",
             creator=lambda: connect(conninfo),

@@ -33,7 +33,8 @@ _SHUT_OUT = (
     f"UPDATE webhooks SET is_active = false WHERE {_OWN}",
 )
 # In this order. The lock keeps new rows out, and deleting the banks waits for the commits that are under way.
-_FINISH = (
+# The tables that are not named follow by their foreign keys.
+LAST_STEPS = (
     "SELECT FROM tenants WHERE id = %(tenant_id)s FOR UPDATE",
     f"DELETE FROM banks WHERE {_OWN}",
     f"DELETE FROM events WHERE {_OWN}",
@@ -66,7 +67,7 @@ class Erasure:
 
     def finish(self) -> None:
         """Deletes what was written meanwhile, and then the tenant with its key."""
-        self._announce(_FINISH)
+        self._announce(LAST_STEPS)
 
     def _delete_in_order(self, table: str, order: str, under: dict[str, str]) -> Iterator[tuple[str, int]]:
         """Each batch starts where the last one ended, and so does not wade through the dead rows before it."""
