@@ -1,31 +1,27 @@
 """Anthropic's messages protocol."""
 
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import urljoin
 
 import anthropic
 import msgspec
 from httpx2 import EventSource
-from msgspec import Meta, Struct
+from msgspec import Struct
 
+from serve_app.adapters.anthropic_prompts import request_for
 from serve_app.adapters.assembly import Assembly
-from serve_app.adapters.blocks import Block, system_and_turns
-from serve_app.adapters.interface import broke_off
+from serve_app.adapters.interface import Count, broke_off
 from serve_app.adapters.sdk import JSON_HEADERS, MAX_BODY_BYTES, Sdk, body_of, message_in
 from serve_app.adapters.transport import pooled_client
 from serve_app.gateway.calls import Chat, Target
-from serve_app.gateway.conversation import DEFAULT_MAX_TOKENS, NamedTool, Tool, ToolCall, ToolResult
 from serve_app.settings import Settings
-
-Count = Annotated[int, Meta(ge=0, lt=2**40)] | None
-_EPHEMERAL = {"type": "ephemeral"}
 
 
 class _Usage(Struct):
-    input_tokens: Count = None
-    cache_creation_input_tokens: Count = None
-    cache_read_input_tokens: Count = None
-    output_tokens: Count = None
+    input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    output_tokens: Count | None = None
 
 
 class _Block(Struct):
@@ -77,7 +73,7 @@ class AnthropicAdapter:
         self._sdk = Sdk(anthropic, client)
 
     async def chat(self, call: Chat, into: Assembly) -> None:
-        async with self._sdk.request(str(call.target.base_url), _auth(call.target), _body(call)) as response:
+        async with self._sdk.request(str(call.target.base_url), _auth(call.target), request_for(call)) as response:
             if not call.stream:
                 _take_whole(msgspec.json.decode(await body_of(response), type=_Message), into)
                 return
@@ -134,49 +130,3 @@ def _take_usage(usage: _Usage | None, into: Assembly) -> None:
         into.input_tokens = max(into.input_tokens or 0, usage.input_tokens + cached)
     if usage and usage.output_tokens is not None:
         into.output_tokens = usage.output_tokens
-
-
-def _body(call: Chat) -> dict[str, Any]:
-    prompt, choice = call.prompt, call.prompt.tool_choice
-    system, turns = system_and_turns(prompt, _text, _call, _result)
-    if prompt.cache_control:
-        for blocks in filter(None, (system, turns and turns[-1]["content"])):
-            blocks[-1]["cache_control"] = _EPHEMERAL
-    schema = prompt.json_format and prompt.json_format.schema
-    body = {
-        "model": prompt.model,
-        "messages": turns,
-        "system": system or None,
-        "max_tokens": prompt.max_tokens or DEFAULT_MAX_TOKENS,
-        "temperature": prompt.temperature,
-        "top_p": prompt.top_p,
-        "stop_sequences": prompt.stop,
-        "tools": list(map(_tool, prompt.tools)) or None,
-        "tool_choice": choice and _choice(choice),
-        "output_config": {"format": {"type": "json_schema", "schema": schema}} if schema else None,
-        "stream": call.stream or None,
-    }
-    return {name: value for name, value in body.items() if value is not None}
-
-
-def _text(text: str) -> Block:
-    return {"type": "text", "text": text}
-
-
-def _call(call: ToolCall) -> Block:
-    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}
-
-
-def _result(result: ToolResult) -> Block:
-    block = {"type": "tool_result", "tool_use_id": result.tool_call_id, "content": result.content}
-    return {**block, "is_error": True} if result.is_error else block
-
-
-def _tool(tool: Tool) -> Block:
-    return {"name": tool.name, "description": tool.description or "", "input_schema": tool.parameters}
-
-
-def _choice(choice: str | NamedTool) -> Block:
-    if isinstance(choice, NamedTool):
-        return {"type": "tool", "name": choice.name}
-    return {"type": "any" if choice == "required" else choice}

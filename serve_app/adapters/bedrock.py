@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import aiohttp
-import msgspec
 from aiobotocore.config import AioConfig
 from aiobotocore.credentials import AioCredentials
 from aiobotocore.session import AioSession
@@ -16,17 +15,16 @@ from botocore.eventstream import ParserError
 from botocore.parsers import ResponseParserError
 
 from serve_app.adapters.assembly import Assembly
-from serve_app.adapters.blocks import Block, system_and_turns
-from serve_app.adapters.interface import CONNECT_TIMEOUT_S, broke_off, refusal, unreachable
+from serve_app.adapters.bedrock_prompts import request_for
+from serve_app.adapters.interface import CONNECT_TIMEOUT_S, broke_off, malformed, refusal, unreachable
 from serve_app.errors import NoCredentials, ProviderFailed
 from serve_app.gateway.calls import Chat, Target
-from serve_app.gateway.conversation import DEFAULT_MAX_TOKENS, NamedTool, Prompt, Tool, ToolCall, ToolResult
 from serve_app.kit.tasks import SingleFlight
 from serve_app.settings import Settings
 
 DEFAULT_REGION = "us-east-1"
 MAX_POOLED_CLIENTS = 64
-_CACHE_POINT = {"cachePoint": {"type": "default"}}
+
 _TIMEOUTS = exceptions.ConnectTimeoutError, exceptions.ReadTimeoutError, TimeoutError
 _signing_as: ContextVar[Any] = ContextVar("signing_as")
 
@@ -53,9 +51,9 @@ class BedrockAdapter:
     async def chat(self, call: Chat, into: Assembly) -> None:
         async with self._client("bedrock-runtime", call.target) as client:
             if not call.stream:
-                _take_whole(await client.converse(**_request(call.prompt)), into)
+                _take_whole(await client.converse(**request_for(call.prompt)), into)
                 return
-            events = (await client.converse_stream(**_request(call.prompt)))["stream"]
+            events = (await client.converse_stream(**request_for(call.prompt)))["stream"]
             try:
                 async for event in events:
                     _take_event(event, into)
@@ -96,7 +94,7 @@ class BedrockAdapter:
         except (exceptions.ConnectionError, exceptions.HTTPClientError, aiohttp.ClientError, TimeoutError) as error:
             raise unreachable(isinstance(error, _TIMEOUTS)) from None
         except (ParserError, ResponseParserError, KeyError, ValueError):
-            raise ProviderFailed("sent something that is not its documented format.") from None
+            raise malformed() from None
         except exceptions.BotoCoreError as error:
             raise ProviderFailed(f"could not be called ({type(error).__name__}).") from None
 
@@ -144,54 +142,3 @@ def _take_usage(usage: dict[str, int] | None, into: Assembly) -> None:
     if usage:
         cached = usage.get("cacheReadInputTokens", 0) + usage.get("cacheWriteInputTokens", 0)
         into.input_tokens, into.output_tokens = usage["inputTokens"] + cached, usage["outputTokens"]
-
-
-def _request(prompt: Prompt) -> dict[str, Any]:
-    system, turns = system_and_turns(prompt, _text, _call, _result)
-    if prompt.cache_control:
-        for blocks in filter(None, (system, turns and turns[-1]["content"])):
-            blocks.append(_CACHE_POINT)
-    inference = {
-        "maxTokens": prompt.max_tokens or DEFAULT_MAX_TOKENS,
-        "temperature": prompt.temperature,
-        "topP": prompt.top_p,
-        "stopSequences": prompt.stop,
-    }
-    request: dict[str, Any] = {"modelId": prompt.model, "messages": turns}
-    request["inferenceConfig"] = {name: value for name, value in inference.items() if value is not None}
-    if system:
-        request["system"] = system
-    # Bedrock has no way to forbid tools but to leave them out, which it refuses once one has been called.
-    if prompt.tools and (prompt.tool_choice != "none" or any(message.tool_calls for message in prompt.messages)):
-        request["toolConfig"] = {"tools": list(map(_tool, prompt.tools)), **_choice(prompt.tool_choice)}
-    if prompt.json_format and prompt.json_format.schema:
-        schema = {"name": prompt.json_format.name, "schema": msgspec.json.encode(prompt.json_format.schema).decode()}
-        request["outputConfig"] = {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
-    return request
-
-
-def _text(text: str) -> Block:
-    return {"text": text}
-
-
-def _call(call: ToolCall) -> Block:
-    return {"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.input}}
-
-
-def _result(result: ToolResult) -> Block:
-    block = {
-        "toolUseId": result.tool_call_id,
-        "content": [_text(result.content if result.content.strip() else "(empty)")],
-    }
-    return {"toolResult": {**block, "status": "error"} if result.is_error else block}
-
-
-def _tool(tool: Tool) -> Block:
-    schema = {"json": tool.parameters}
-    return {"toolSpec": {"name": tool.name, "description": tool.description or tool.name, "inputSchema": schema}}
-
-
-def _choice(choice: str | NamedTool | None) -> Block:
-    if isinstance(choice, NamedTool):
-        return {"toolChoice": {"tool": {"name": choice.name}}}
-    return {"toolChoice": {"any": {}}} if choice == "required" else {}

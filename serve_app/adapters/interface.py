@@ -1,12 +1,16 @@
 """What each wire protocol's adapter does. The text of its errors completes a sentence that starts with the provider."""
 
-from typing import Protocol
+from typing import Annotated, Protocol
+
+from msgspec import Meta
 
 from serve_app.adapters.assembly import Assembly
 from serve_app.errors import ProviderBusy, ProviderFailed
 from serve_app.gateway.calls import Chat, Target
 
 CONNECT_TIMEOUT_S = 10
+Count = Annotated[int, Meta(ge=0, lt=2**40)]
+"""Of tokens, as a provider may report them."""
 _TRANSIENT = (408, 409, 429)
 
 
@@ -32,3 +36,7 @@ def broke_off(message: object) -> ProviderBusy:
 
 def unreachable(timed_out: bool) -> ProviderBusy:
     return ProviderBusy("did not answer in time." if timed_out else "could not be reached, or closed the connection.")
+
+
+def malformed() -> ProviderFailed:
+    return ProviderFailed("sent something that is not its documented format.")

@@ -1,22 +1,20 @@
 """OpenAI's chat-completions protocol, which Gemini, Ollama and vLLM speak too."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 import openai
 from httpx2 import EventSource
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from serve_app.adapters.assembly import Assembly
-from serve_app.adapters.interface import broke_off
+from serve_app.adapters.interface import Count, broke_off
+from serve_app.adapters.openai_prompts import request_for
 from serve_app.adapters.sdk import JSON_HEADERS, MAX_BODY_BYTES, Sdk, body_of, message_in
 from serve_app.adapters.transport import pooled_client
 from serve_app.gateway.calls import Chat, Target
-from serve_app.gateway.conversation import JsonFormat, Message, NamedTool, Tool
 from serve_app.gateway.openai_calls import OpenAiCall
 from serve_app.settings import Settings
-
-Count = Annotated[int, Meta(ge=0, lt=2**40)]
 
 
 class _Said(Struct):
@@ -62,7 +60,7 @@ class OpenAiAdapter:
 
     async def chat(self, call: Chat, into: Assembly) -> None:
         async with self._sdk.request(
-            _url(call.target, "chat/completions"), _auth(call.target), _body(call)
+            _url(call.target, "chat/completions"), _auth(call.target), request_for(call)
         ) as response:
             if not call.stream:
                 _take(_decode(await body_of(response)), into)
@@ -105,48 +103,3 @@ def _take(completion: _Completion, into: Assembly) -> None:
         # Gemini counts its thinking in the total alone.
         into.input_tokens = usage.prompt_tokens
         into.output_tokens = max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens)
-
-
-def _body(call: Chat) -> dict[str, Any]:
-    prompt, provider, choice = call.prompt, call.target.provider, call.prompt.tool_choice
-    body = {
-        **prompt.extras,
-        "model": prompt.model,
-        "messages": [each for message in prompt.messages for each in _messages(message, provider == "google")],
-        # OpenAI's reasoning models refuse the older name, and Ollama ignores the newer.
-        "max_completion_tokens" if provider == "openai" else "max_tokens": prompt.max_tokens,
-        "temperature": prompt.temperature,
-        "top_p": prompt.top_p,
-        "stop": prompt.stop,
-        "tools": list(map(_tool, prompt.tools)) or None,
-        "tool_choice": {"type": "function", "function": choice} if isinstance(choice, NamedTool) else choice,
-        "response_format": prompt.json_format and _format(prompt.json_format),
-        "cache_salt": call.target.cache_salt,
-    }
-    if call.stream:
-        body |= {"stream": True, "stream_options": {"include_usage": True}}
-    return {name: value for name, value in body.items() if value is not None}
-
-
-def _messages(message: Message, signed: bool) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = [
-        {"role": "tool", "tool_call_id": result.tool_call_id, "content": result.content}
-        for result in message.tool_results or ()
-    ]
-    if message.tool_calls:
-        calls = [OpenAiCall.of(call, signed) for call in message.tool_calls]
-        messages.append({"role": "assistant", "content": message.content or None, "tool_calls": calls})
-    elif message.content or not messages:
-        messages.append({"role": "user" if message.role == "tool" else message.role, "content": message.content or ""})
-    return messages
-
-
-def _tool(tool: Tool) -> dict[str, Any]:
-    return {"type": "function", "function": tool}
-
-
-def _format(wanted: JsonFormat) -> dict[str, Any]:
-    if wanted.schema is None:
-        return {"type": "json_object"}
-    schema = {"name": wanted.name, "schema": wanted.schema, "strict": bool(wanted.strict)}
-    return {"type": "json_schema", "json_schema": schema}

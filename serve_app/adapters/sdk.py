@@ -13,7 +13,7 @@ import aiohttp
 import httpx2
 import msgspec
 
-from serve_app.adapters.interface import refusal, unreachable
+from serve_app.adapters.interface import malformed, refusal, unreachable
 from serve_app.errors import ProviderFailed
 
 MAX_BODY_BYTES = 16 * 2**20
@@ -51,7 +51,7 @@ class Sdk:
         except (self._package.APIConnectionError, aiohttp.ClientError, TimeoutError) as error:
             raise unreachable(isinstance(error.__cause__ or error, TimeoutError)) from None
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, httpx2.RequestError):
-            raise ProviderFailed("sent something that is not its documented format.") from None
+            raise malformed() from None
 
     async def models(self, url: str, headers: dict[str, Any]) -> list[str]:
         async with self.request(url, headers) as response:
