@@ -8,7 +8,7 @@ from collections.abc import Callable
 from websockets.sync.client import connect
 
 from loadtests.client import Client
-from loadtests.gateway import listening
+from loadtests.listening import listening
 from loadtests.server import free_port, scratch_server
 from loadtests.texts import questions
 from loadtests.timing import percentiles

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from loadtests.limit_sizes import ASK, CHAT, HELLO, HOOKS, INGEST, QUERY, TEA, compact, padded, with_values
+from loadtests.limit_bodies import ASK, CHAT, HELLO, HOOKS, INGEST, QUERY, TEA, compact, padded, with_values
 from loadtests.server import LocalServer
 from serve_app.blocks.lifecycle import MAX_WAITING
 from serve_app.settings import MIB, Settings

@@ -11,8 +11,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from loadtests.limit_bodies import ASK, QUERY, compact
 from loadtests.limit_crowds import Crowds, Tenant
-from loadtests.limit_sizes import ASK, QUERY, Size, compact, sizes
+from loadtests.limit_sizes import Size, sizes
 from loadtests.memory_cap import MemoryCap, memory_cap
 from loadtests.server import RETENTIVE, LocalServer
 from serve_app.settings import GIB, MIB, Settings
