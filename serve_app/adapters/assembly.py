@@ -85,7 +85,7 @@ def _completed(call: PartialCall, reason: StopReason) -> ToolCall | None:
     json = "".join(call.arguments).strip()
     try:
         arguments = msgspec.json.decode(json or ("" if reason == "max_tokens" else "{}"), type=dict[str, Any] | None)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         if reason == "max_tokens":
             return None
         raise ProviderFailed("called a tool with arguments that are not a JSON object.") from None
