@@ -59,4 +59,5 @@ def test_no_module_imports_a_private_name_of_another() -> None:
     private = re.compile(r"(serve_app|deployments|retentive|retentive_client|loadtests)\b.*\._[^_]")
     own = modules("serve_app", "deployments", "retentive", "client/retentive_client", "loadtests")
 
-    assert [(path, name) for path, nodes in own for name in imported_names(nodes) if private.match(name)] == []
+    # The fuzzer takes its dictionary from the parser's own tables.
+    assert {path for path, nodes in own if any(map(private.match, imported_names(nodes)))} <= {"loadtests/fuzz.py"}
