@@ -11,6 +11,7 @@ from hypothesis import settings as hypothesis_settings
 from psycopg.conninfo import make_conninfo
 
 from loadtests.server import LocalServer
+from serve_app import leases
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
 from serve_app.kit.files import run_dir_of
@@ -86,9 +87,12 @@ async def empty_cluster(settings: Settings, encoder: TextEncoder) -> AsyncIterat
 @pytest.fixture
 async def cluster(empty_cluster: Cluster) -> Cluster:
     """Two shards, one reached by Unix socket and one by TLS."""
-    await empty_cluster.add_shard(node_id="here")
-    await empty_cluster.add_shard(node_id="elsewhere")
-    await empty_cluster.settled()
+    with pytest.MonkeyPatch.context() as hurry:
+        # Or the first would sleep for half a second before it saw the second.
+        hurry.setattr(leases, "TICK_S", 0.02)
+        await empty_cluster.add_shard(node_id="here")
+        await empty_cluster.add_shard(node_id="elsewhere")
+        await empty_cluster.settled()
     return empty_cluster
 
 

@@ -10,7 +10,7 @@ from loadtests.benchmark.interfaces.mcp_tools import McpTools
 from loadtests.benchmark.interfaces.native import Native
 from loadtests.benchmark.results import CLI, MCP, MEM0_CLIENT, NATIVE, OUR_ENCODER
 from loadtests.benchmark.worker import CHECKOUT, InProcess, Timed, Worker, worker
-from loadtests.gateway import listening
+from loadtests.listening import listening
 from loadtests.server import free_port, scratch_server
 
 MEM0 = "Mem0 library"

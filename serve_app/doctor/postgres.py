@@ -11,7 +11,7 @@ import psycopg
 from serve_app.doctor.findings import Finding, failure, ok, warning
 from serve_app.errors import SetupError
 from serve_app.storage.database import PLANNER
-from serve_app.storage.embedded import MAJOR_VERSION
+from serve_app.storage.programs import MAJOR_VERSION
 
 OLDEST_VERSION = 14
 """The migrations use `RETURN` in SQL functions."""

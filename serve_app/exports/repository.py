@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlmodel import col, select
 
+from serve_app.crypto import contexts
 from serve_app.desk.transaction import Transaction
 from serve_app.errors import NotFound
 from serve_app.kit.times import DAY_US, now_us
@@ -39,7 +40,7 @@ def create_export(transaction: Transaction, order: Order, filters: bytes) -> Exp
         org_id=order.reach.org_id,
         project_id=order.reach.project_id,
         filters_digest=transaction.digest(b"filters", filters),
-        sealed_content=transaction.seal(order, f"export:{export_id}"),
+        sealed_content=transaction.seal(order, contexts.export(export_id)),
         created_us=now,
     )
     transaction.session.add(row)
@@ -54,7 +55,7 @@ def find_export(transaction: Transaction, reach: Reach, export_id: str | None, f
     wanted |= {field: value for field in ("tenant_id", "org_id", "project_id") if (value := getattr(reach, field))}
     query = select(ExportRow).where(ExportRow.created_us > now_us() - EXPORT_DAYS * DAY_US).filter_by(**wanted)
     if row := transaction.session.exec(query.order_by(col(ExportRow.created_us).desc()).limit(1)).first():
-        order = transaction.open(row.sealed_content, f"export:{row.id}", Order)
+        order = transaction.open(row.sealed_content, contexts.export(row.id), Order)
         if transaction.caller.user_id in (None, order.reach.user_id):
             return Export(row.id, row.created_us, order)
     raise NotFound(f"There is no such export. They are kept for {EXPORT_DAYS} days.")

@@ -43,8 +43,10 @@ from serve_app.live.channel import Channel
 from serve_app.live.hub import Hub
 from serve_app.mem0.account import add_account_routes
 from serve_app.mem0.adding import add_adding_routes
+from serve_app.mem0.consolidating import add_consolidating_routes
 from serve_app.mem0.deleting import add_deleting_routes
 from serve_app.mem0.editing import add_editing_routes
+from serve_app.mem0.feedback import add_feedback_routes
 from serve_app.mem0.finding import add_finding_routes
 from serve_app.memories.reader import MemoryReader
 from serve_app.memories.routing import ShardRouter
@@ -76,6 +78,8 @@ _ROUTES = [
     ("Mem0: memories", add_adding_routes),
     ("Mem0: memories", add_finding_routes),
     ("Mem0: memories", add_editing_routes),
+    ("Mem0: memories", add_feedback_routes),
+    ("Mem0: memories", add_consolidating_routes),
     ("Mem0: memories", add_deleting_routes),
     ("Mem0: account", add_account_routes),
     ("Code", add_code_routes),

@@ -1,6 +1,8 @@
 """Checks the native API's requests, and turns them into what the memory service takes."""
 
-from serve_app.errors import InvalidRequest, item_faults
+from collections.abc import Awaitable
+
+from serve_app.errors import item_faults
 from serve_app.filters.grammar import AllOf, Equals, Filter, View
 from serve_app.http.values import check_batch, checked_text, choose, filters_of, instant_us, metadata_json
 from serve_app.kit.pacing import paced
@@ -45,8 +47,5 @@ async def to_selection(body: QueryRequest, caller: Caller, services: Services) -
     return select(caller, await _one_bank(body, caller, services), View(AllOf(conditions) if conditions else None))
 
 
-async def _one_bank(body: ScopedRequest, caller: Caller, services: Services) -> Reach:
-    reach = await services.projects.reach(caller, body.org_id, body.project_id, body.user_id)
-    if reach.user_id is None:
-        raise InvalidRequest("`user_id` is required.")
-    return reach.in_one_project()
+def _one_bank(body: ScopedRequest, caller: Caller, services: Services) -> Awaitable[Reach]:
+    return services.projects.users_bank(caller, body.org_id, body.project_id, body.user_id)

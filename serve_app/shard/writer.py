@@ -23,6 +23,7 @@ from serve_app.records.rows import BankChange, StoredBank
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
 from serve_app.shard.draft import Draft
+from serve_app.shard.purging import purge_of
 from serve_app.shard.rekeying import renew_unstored_keys
 from serve_app.shard.steps import Discard, Job, Merge, event_row
 from serve_app.shard.tenant_watch import TenantWatch
@@ -111,9 +112,9 @@ class Writer:
         async with self._hold(scopes):
             for bank_id, version, size in await self._repository.versions_and_sizes(list(banks)):
                 scope = banks[bank_id]
-                change = BankChange.of(bank_id, scope, epochs[scope.user_id], version, max(now_us(), version + 1))
-                change.erase, change.growth = "bank" if request.traceless else "memories", -size
-                changes.append(change)
+                changes.append(
+                    purge_of(bank_id, scope, epochs[scope.user_id], version, size, traceless=request.traceless)
+                )
             if changes:
                 changes[0].events = [event_row(request.cause, changes[0], [], started_at)]
                 try:

@@ -20,7 +20,7 @@ FIXED = {
     "Categories": "http.values:MAX_CATEGORIES",
     "Characters in a category's name": "http.values:MAX_NAME_CHARS",
     "Characters in a category's description": "http.values:MAX_DESCRIPTION_CHARS",
-    "Characters in a feedback reason": "mem0.editing:MAX_REASON_CHARS",
+    "Characters in a feedback reason": "mem0.feedback:MAX_REASON_CHARS",
     "`source_turn_ids`": "imports.rows:ImportRow#source_turn_ids",
     "`top_k` on the native": "memories.schemas:QueryRequest#top_k code.service:MAX_TOP_K "
     "chat.remembering:MemoryOptions#top_k",
