@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from serve_app.filters.column import INSTANTS, NUMBERS, ColumnType
+from serve_app.filters.column import BLANKS, INSTANTS, NUMBERS, ColumnType
 from serve_app.filters.entries import EXACT_IN_A_FLOAT, Shelf, shelved
 from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import (
@@ -29,7 +29,7 @@ from serve_app.filters.grammar import (
     View,
 )
 from serve_app.kit.arrays import Mask
-from serve_app.kit.pacing import paced
+from serve_app.kit.pacing import mapped, paced
 from serve_app.kit.postings import Entries, pooled
 from serve_app.kit.times import DAY_US, EARLIEST_US, Period, now_us
 from serve_app.records.memory import Memory, Position
@@ -61,23 +61,25 @@ class Evaluator:
 
     async def matching(self, view: View) -> list[tuple[int, Memory]]:
         """Each memory in the view, with the place of its index."""
-        rows, _ = await self._rows_and_times(view)
-        return [self._memory_at(row) async for row in paced(rows.tolist())]
+        rows, _, kept = await self._cells_in(view)
+        return await mapped(self._memory_at, rows[kept].tolist())
 
     async def newest(self, view: View, count: int, before: Position | None) -> tuple[int, list[Position]]:
         """How many memories are in the view, and the positions of the first `count` in a list's order."""
-        rows, times = await self._rows_and_times(view)
-        total = len(rows)
+        rows, times, kept = await self._cells_in(view)
+        total, needed = int(np.count_nonzero(kept)), count
         if before:
-            rows, times = rows[times <= before[0]], times[times <= before[0]]
             # Those of the very same time may have been listed already.
-            needed = count + int(np.count_nonzero(times == before[0]))
-        else:
-            needed = count
-        if len(rows) > needed:
-            rows = rows[times >= np.partition(times, -needed)[-needed]]
-        memories = [self._memory_at(row)[1] async for row in paced(rows.tolist())]
-        positions = sorted([(memory.created_us, memory.id) for memory in memories], reverse=True)
+            needed += int(np.count_nonzero(kept & (times == before[0])))
+            kept &= times <= before[0]
+        cells = kept.nonzero()[0]
+        if len(cells) > needed:
+            # The last rows are mostly the latest, so few others are as late as the earliest of them.
+            cells = (kept & (times >= times.take(cells[-needed:]).min())).nonzero()[0]
+            late = times.take(cells)
+            cells = cells[late >= np.partition(late, -needed)[-needed]]
+        found = await mapped(self._memory_at, rows.take(cells).tolist())
+        positions = sorted([(memory.created_us, memory.id) for _, memory in found], reverse=True)
         return total, [position for position in positions if not before or position < before][:count]
 
     async def select(self, condition: Filter) -> Mask:
@@ -116,11 +118,14 @@ class Evaluator:
         assert memory
         return place, memory
 
-    async def _rows_and_times(self, view: View) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    async def _cells_in(self, view: View) -> tuple[NDArray[np.uint32], NDArray[np.int64], Mask]:
+        """The rows and values of the column of times, and which of its cells are of memories in the view."""
         mask = await self.select(condition_for(view, self._indexes) or ALWAYS)
         rows, times = self._cells(("created_at", INSTANTS))
-        kept = mask.take(rows)
-        return rows[kept], times[kept]
+        kept = mask[_as_index(rows)]
+        if len(rows) > sum([len(index.rows_by_id) for index in self._indexes]):
+            kept &= times != BLANKS[INSTANTS]
+        return rows, times, kept
 
     def _cells(self, name: tuple[str, ColumnType]) -> tuple[NDArray[np.uint32], NDArray[Any]]:
         columns = [index.columns.get(name) for index in self._indexes]
@@ -130,7 +135,7 @@ class Evaluator:
 
     def _mark(self, mask: Mask, column: tuple[str, ColumnType], test: Callable[[NDArray[Any]], Mask]) -> None:
         rows, values = self._cells(column)
-        mask[slice(None) if len(rows) == len(mask) else rows] = test(values)
+        mask[_as_index(rows)] = test(values)
 
     async def _mark_texts(self, mask: Mask, test: Equals | Contains) -> None:
         steps = [
@@ -169,6 +174,11 @@ def _lookups(test: Present | Equals | HasMember | Contains | Compares) -> Iterat
         case Compares(_, comparison, bound):
             compare = _COMPARE[comparison]
             yield shelved(bound)[0], _all_of(lambda shelf: compress(shelf.values(), map(compare, shelf, repeat(bound))))
+
+
+def _as_index(rows: NDArray[np.uint32]) -> slice | NDArray[np.uint32]:
+    """They ascend."""
+    return slice(len(rows)) if len(rows) and rows[-1] == len(rows) - 1 else rows
 
 
 def _is_text(key: object) -> bool:

@@ -2,12 +2,15 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
 from serve_app.consolidation.duplicates import duplicates_among
 from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.grammar import View
+from serve_app.kit.pacing import paced
 from serve_app.messages.banks import Consolidate, Sweep
-from serve_app.records.changes import Cause, Done
+from serve_app.records.changes import Cause
 from serve_app.records.memory import Memory
 from serve_app.shard.bank import Bank, reading
 from serve_app.shard.cache import BankCache
@@ -28,9 +31,8 @@ class Sweeper:
 
         async def visit(group: list[Bank]) -> int:
             matches = await self._matching(group, request.view)
-            steps = [Step(bank, memory.id, change) for bank, memories in matches.items() for memory in memories]
-            done = await self._write(steps, request.cause, started_at)
-            return sum(1 + each.linked for each in done if each.effect == "deleted")
+            steps = (Step(bank, memory.id, change) for bank, memories in matches.items() for memory in memories)
+            return await self._write(steps, request.cause, started_at)
 
         return sum(await tour(self._cache, groups_of(request.banks, self._cache), visit))
 
@@ -39,12 +41,9 @@ class Sweeper:
 
         async def visit(group: list[Bank]) -> tuple[int, int]:
             matches = await self._matching(group, request.view)
-            steps = [
-                Step(bank, duplicate.id, Merge(duplicate, survivor))
-                for bank, memories in matches.items()
-                for duplicate, survivor in await duplicates_among(memories, bank.index, request.threshold)
-            ]
-            merged = sum(each.effect == "updated" for each in await self._write(steps, request.cause, started_at))
+            pairs = {bank: await duplicates_among(matches[bank], bank.index, request.threshold) for bank in matches}
+            steps = (Step(bank, pair[0].id, Merge(*pair)) for bank in pairs for pair in pairs[bank])
+            merged = await self._write(steps, request.cause, started_at)
             return merged, sum(map(len, matches.values())) - merged
 
         counts = await tour(self._cache, groups_of(request.banks, self._cache), visit)
@@ -53,13 +52,16 @@ class Sweeper:
     async def _matching(self, group: list[Bank], view: View) -> dict[Bank, list[Memory]]:
         matches = defaultdict(list)
         async with reading(group):
-            for place, memory in await Evaluator([bank.index.fields for bank in group]).matching(view):
-                matches[group[place]].append(memory)
+            found = await Evaluator([bank.index.fields for bank in group]).matching(view)
+        async for place, memory in paced(found):
+            matches[group[place]].append(memory)
         self._cache.confirm(*group)
         return matches
 
-    async def _write(self, steps: list[Step], cause: Cause, started_at: float) -> list[Done]:
-        done = []
-        for start in range(0, len(steps), STEPS_PER_COMMIT):
-            done += await self._writer.write(Job(steps[start : start + STEPS_PER_COMMIT], cause, started_at))
-        return done
+    async def _write(self, steps: Iterator[Step], cause: Cause, started_at: float) -> int:
+        """Returns how many memories changed. The steps are made as they are needed, since there may be millions."""
+        changed = 0
+        while some := [step async for step in paced(islice(steps, STEPS_PER_COMMIT))]:
+            done = await self._writer.write(Job(some, cause, started_at))
+            changed += sum([1 + each.linked for each in done if each.effect != "unchanged"])
+        return changed
