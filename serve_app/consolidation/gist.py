@@ -5,8 +5,12 @@ complete, so the rule runs the other way: any difference counts, unless it is na
 """
 
 import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
 
 import regex
+
+MAX_WORDS_KEPT = 2**16
 
 _TOKEN = regex.compile(
     r"[\p{L}\p{M}\p{N}]+(?:[^\s\p{L}\p{M}\p{N}\p{Han}。，、！？]+[\p{L}\p{M}\p{N}]+)*|\.\d+|![\w=(]+|\S"
@@ -68,6 +72,17 @@ def gist_of(text: str) -> tuple[str, ...]:
         elif word not in _FILLERS or _filler_matters(words, tokens[place + 1 : place + 2]):
             words += _spelled_out(_SYNONYMS.get(word, word))
     return tuple(_in_one_order(words))
+
+
+def fingerprint_of(gist: tuple[str, ...]) -> int:
+    """Blind to all that a word takes from those around it: its place, its case, and whether it is a filler."""
+    return sum([hash(_SYNONYMS.get(word, word)) for word in map(str.casefold, gist) if word not in _FILLERS])
+
+
+def fingerprinter() -> Callable[[str], int]:
+    """Makes a quick way to the fingerprint of a text's gist, which reads each distinct word once and holds on to it."""
+    of_word = lru_cache(MAX_WORDS_KEPT)(lambda word: fingerprint_of(gist_of(word)))
+    return lambda text: sum(map(of_word, text.split(" ")))
 
 
 def _is_plain_word(token: str) -> bool:

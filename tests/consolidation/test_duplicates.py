@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from serve_app.consolidation.gist import gist_of
+from serve_app.consolidation.gist import fingerprint_of, fingerprinter, gist_of
 from tests.support.cluster import Api
 
 CONSOLIDATE = "/v1/memories/consolidate/"
@@ -40,6 +42,29 @@ I like tea | I like tea?
 @pytest.mark.parametrize(("pairs", "same"), [(SAME, True), (DIFFERENT, False)], ids=["same", "different"])
 def test_only_known_rewordings_have_one_gist(pairs: str, same: bool) -> None:
     assert [pair for pair in pairs.splitlines() if (len(set(map(gist_of, pair.split(" | ")))) == 1) != same] == []
+
+
+PIECES = [
+    *sorted(set(f"{SAME} {DIFFERENT}".split())),
+    "Love",
+    "THE",
+    "Very",
+    "can’t",
+    "&",
+    "ß",
+    "İ",
+    "e\u0301",
+    "\t",
+    ",",
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.sampled_from(PIECES), st.sampled_from([" ", " ", "", "\n"])), max_size=8))
+def test_a_fingerprint_follows_from_the_gist_alone(pieces: list[tuple[str, str]]) -> None:
+    fingerprint, written = fingerprinter(), "".join(map("".join, pieces))
+    for text in (written, written.upper(), written.title()):
+        assert fingerprint(text) == fingerprint_of(gist_of(text))
 
 
 async def test_the_newest_survives_and_the_other_is_hidden_until_it_is_repeated(api: Api) -> None:
