@@ -1,8 +1,9 @@
 """The SQL that reads stored memories without loading their banks. Each statement costs what it returns."""
 
-from typing import Any, LiteralString, NamedTuple
+from typing import Any, LiteralString, NamedTuple, TypeAlias
 from uuid import UUID
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from serve_app.kit.times import LATEST_US, now_us
@@ -11,12 +12,14 @@ from serve_app.records.memory import Reach, Scope
 from serve_app.records.rows import ChangeType, SealedMemory
 from serve_app.storage.database import Database
 
-IN_REACH = """
+_IN_PROJECTS = """
 b.tenant_id = %(tenant_id)s::bigint AND b.org_id = coalesce(%(org_id)s, b.org_id)
-AND b.project_id = coalesce(%(project_id)s, b.project_id) AND b.user_id = coalesce(%(user_id)s, b.user_id)
+AND b.project_id = coalesce(%(project_id)s, b.project_id)
 """
+IN_REACH = f"{_IN_PROJECTS} AND b.user_id = coalesce(%(user_id)s, b.user_id)"
 _PROJECT = "project_key(%(tenant_id)s::bigint, %(org_id)s, %(project_id)s)"
-_BANK = "b.id, b.wrapped_key, b.org_id, b.project_id, b.user_id"
+# As bytes, since a `UUID` for each row would take longer to make than all its other columns.
+_BANK = "uuid_send(b.id), b.wrapped_key, b.org_id, b.project_id, b.user_id"
 _MEMORY = "m.id, m.agent_id, m.app_id, m.run_id, m.created_us, m.updated_us, m.stated_us, m.sealed_content"
 # OFFSET 0 makes the planner look each bank up by its key, whatever its statistics say.
 _ITS_BANK = "LATERAL (SELECT * FROM banks WHERE id = m.bank_id OFFSET 0) b"
@@ -50,11 +53,17 @@ _TAGGED = f"""(
 ) m, {_ITS_BANK} WHERE true"""
 
 
-class StoredRow(NamedTuple):
-    bank_id: UUID
+class Holder(Struct, frozen=True, gc=False):
+    """The bank that a row is in."""
+
+    id: bytes
     wrapped_key: bytes
-    scope: Scope
-    sealed: SealedMemory
+    org_id: str
+    project_id: str
+    user_id: str
+
+
+StoredRow: TypeAlias = tuple[Holder, SealedMemory]
 
 
 class HistoryLine(NamedTuple):
@@ -62,16 +71,12 @@ class HistoryLine(NamedTuple):
     created_us: int
     sealed_past: bytes | None
     row: StoredRow
-    """On the latest line, the memory as it is now; its `sealed.id` is `None` on the others, and once it is gone."""
+    """On the latest line, the memory as it is now; its `id` is `None` on the others, and once it is gone."""
 
 
 class ArchiveRepository:
     def __init__(self, database: Database) -> None:
         self._database = database
-
-    async def wrapped_tenant_key(self, tenant_id: int) -> bytes:
-        [(key,)] = await self._database.run("SELECT wrapped_key FROM tenants WHERE id = %s", [tenant_id])
-        return bytes(key)
 
     async def banks(self, request: FindBanks) -> list[BankRef]:
         reach, tags, source = request.reach, request.tags or [], banks_of(request.reach)
@@ -99,7 +104,7 @@ class ArchiveRepository:
 
     async def by_ids(self, reach: Reach, memory_ids: list[str]) -> list[StoredRow]:
         rows = await self._run(f"SELECT {_BANK}, {_MEMORY} {_BY_IDS}", reach, ids=memory_ids)
-        return [_stored(reach, row) for row in rows]
+        return list(map(_stored, rows))
 
     async def scopes_of(self, reach: Reach, memory_ids: list[str]) -> dict[str, Scope]:
         rows = await self._run(f"SELECT m.id, b.org_id, b.project_id, b.user_id {_BY_IDS}", reach, ids=memory_ids)
@@ -119,7 +124,7 @@ class ArchiveRepository:
             offset=request.offset,
             limit=request.limit,
         )
-        return [_stored(request.reach, row) for row in rows]
+        return list(map(_stored, rows))
 
     async def count(self, reach: Reach, bank_id: UUID | None, with_hidden: bool) -> int:
         sizes = "banks WHERE id = %(bank_id)s" if bank_id else f"project_sizes WHERE project_key = {_PROJECT}"
@@ -131,7 +136,7 @@ class ArchiveRepository:
     async def history(self, reach: Reach, memory_id: str) -> list[HistoryLine]:
         """Latest first."""
         rows = await self._run(_HISTORY, reach, id=memory_id)
-        return [HistoryLine(row[0], row[1], row[2], _stored(reach, row[3:])) for row in rows]
+        return [HistoryLine(row[0], row[1], row[2], _stored(row[3:])) for row in rows]
 
     async def _run(self, statement: LiteralString, reach: Reach, **parameters: object) -> list[tuple[Any, ...]]:
         return await self._database.run(statement, asdict(reach) | parameters)
@@ -146,9 +151,16 @@ def banks_of(reach: Reach) -> LiteralString:
     return "banks b WHERE true"
 
 
+def size_of(reach: Reach) -> LiteralString:
+    """A statement for how many memories it holds, hidden ones too."""
+    if reach.user_id is not None:
+        return f"SELECT coalesce(sum(b.size), 0)::bigint FROM {banks_of(reach)} AND {IN_REACH}"
+    return f"SELECT coalesce(sum(b.size), 0)::bigint FROM project_sizes b WHERE {_IN_PROJECTS}"
+
+
 def _source(bank_id: UUID | None) -> LiteralString:
     return "bank_id = %(bank_id)s" if bank_id else f"project_key = {_PROJECT}"
 
 
-def _stored(reach: Reach, row: tuple[Any, ...]) -> StoredRow:
-    return StoredRow(row[0], row[1], Scope(reach.tenant_id, *row[2:5]), SealedMemory(*row[5:]))
+def _stored(row: tuple[Any, ...]) -> StoredRow:
+    return Holder(*row[:5]), SealedMemory(*row[5:])

@@ -1,33 +1,39 @@
 """Reads memories from Postgres and opens them. It loads no bank, so a small read stays small in any store."""
 
+from collections import defaultdict
 from uuid import UUID
 
-from serve_app.archive.repository import ArchiveRepository, StoredRow
-from serve_app.crypto.key_ring import KeyRing, generation_of
+from serve_app.archive.keys import TenantKeys
+from serve_app.archive.repository import ArchiveRepository, Holder, StoredRow
 from serve_app.crypto.vault import Vault
 from serve_app.filters.evaluator import Evaluator
 from serve_app.filters.fields import FieldIndex
 from serve_app.filters.grammar import View
-from serve_app.kit.pacing import paced
+from serve_app.kit.pacing import in_slices, paced
 from serve_app.kit.tasks import Turns
+from serve_app.ledger.recording import record_event
 from serve_app.messages.banks import (
     Count,
     Fetch,
     FindBanks,
     FindProjects,
     Locate,
+    Page,
     ReadHistory,
+    ReadPage,
     ReadRows,
+    RecordEvent,
     Revision,
     RowsRead,
     StoreRequest,
 )
 from serve_app.records.envelope import Envelope
 from serve_app.records.identity import bank_id_of
-from serve_app.records.memory import Reach, Record
+from serve_app.records.memory import Memory, Reach, Record, Scope
 from serve_app.storage.database import Database
 
-MAX_CACHED_TENANTS = 10_000
+OPENED_AT_ONCE = 16
+INDEXED_AT_ONCE = 64
 READS_AT_ONCE = 3
 """Of one tenant, so that it leaves connections for the others."""
 
@@ -35,12 +41,13 @@ READS_AT_ONCE = 3
 class Archive:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._repository = ArchiveRepository(database)
+        self._database = database
         self._vault = vault
-        self._tenants: dict[int, KeyRing] = {}
-        self._turns: Turns[int] = Turns(READS_AT_ONCE)
+        self.keys = TenantKeys(database, vault)
+        self.turns: Turns[int] = Turns(READS_AT_ONCE)
 
     async def answer(self, request: StoreRequest) -> object:
-        async with self._turns.of(request.reach.tenant_id):
+        async with self.turns.of(request.reach.tenant_id):
             return await self._answer(request)
 
     async def _answer(self, request: StoreRequest) -> object:
@@ -57,6 +64,11 @@ class Archive:
                 return await self._repository.count(reach, self._bank_id(reach), with_hidden)
             case ReadRows():
                 return await self._read_rows(request)
+            case ReadPage():
+                return [await self._read_page(request)] if request.view.is_by_time_alone() else []
+            case RecordEvent():
+                await record_event(self._database, request)
+                return None
             case ReadHistory(reach, memory_id):
                 return await self._history(reach, memory_id)
 
@@ -65,21 +77,15 @@ class Archive:
         by_id = {record.memory.id: record for record in records}
         return [by_id[memory_id] for memory_id in memory_ids if memory_id in by_id]
 
-    async def tenant_sealer(self, tenant_id: int, sealed: bytes) -> KeyRing:
-        """Read again if `sealed` is under a later key than those that are cached."""
-        if tenant_id not in self._tenants or self._tenants[tenant_id].generation < generation_of(sealed):
-            wrapped_key = await self._repository.wrapped_tenant_key(tenant_id)
-            if len(self._tenants) >= MAX_CACHED_TENANTS:
-                self._tenants.clear()
-            self._tenants[tenant_id] = self._vault.tenant_sealer(tenant_id, wrapped_key)
-        return self._tenants[tenant_id]
-
-    def tenants_held(self) -> set[int]:
-        return set(self._tenants)
-
-    def forget(self, tenant_ids: set[int]) -> None:
-        for tenant_id in tenant_ids:
-            self._tenants.pop(tenant_id, None)
+    async def _read_page(self, request: ReadPage) -> Page:
+        reach, view, limit = request.reach, request.view, request.limit
+        read = await self._read_rows(ReadRows(reach, view, limit + 1, request.offset, request.before))
+        records = read.records[:limit]
+        if read.last or request.offset or request.before:
+            total = await self._repository.count(reach, self._bank_id(reach), view.show_expired)
+        else:
+            total = len(records)
+        return Page(total, records, read.last and (records[-1].memory.created_us, records[-1].memory.id))
 
     async def _read_rows(self, request: ReadRows) -> RowsRead:
         view = request.view
@@ -89,15 +95,15 @@ class Archive:
         records = await self._open(request.reach, rows)
         if not view.is_by_time_alone():
             records = await _in_view(records, view)
-        return RowsRead(records, rows[-1].sealed.position if len(rows) == request.limit else None)
+        return RowsRead(records, rows[-1][1].position if len(rows) == request.limit else None)
 
     async def _history(self, reach: Reach, memory_id: str) -> list[Revision]:
         """An update's row holds what it replaced, so the past is read backwards from the memory itself."""
         lines = await self._repository.history(reach, memory_id)
         if not lines:
             return []
-        bank_id, wrapped_key, scope, sealed = lines[0].row
-        envelope = Envelope(await self.tenant_sealer(reach.tenant_id, wrapped_key), bank_id, wrapped_key)
+        holder, sealed = lines[0].row
+        scope, envelope = await self._unlock(reach, holder)
         memory, revisions = envelope.open(sealed) if sealed.id else None, []
         async for event, created_us, sealed_past, _ in paced(lines):
             revisions.append(Revision(event, created_us, scope, memory))
@@ -105,23 +111,37 @@ class Archive:
         return revisions[::-1]
 
     async def _open(self, reach: Reach, rows: list[StoredRow]) -> list[Record]:
-        envelopes: dict[bytes, Envelope] = {}
+        banks: dict[bytes, tuple[Scope, Envelope]] = {}
         records = []
-        async for bank_id, wrapped_key, scope, sealed in paced(rows):
-            if wrapped_key not in envelopes:
-                tenant = await self.tenant_sealer(reach.tenant_id, wrapped_key)
-                envelopes[wrapped_key] = Envelope(tenant, bank_id, wrapped_key)
-            records.append(Record(scope, envelopes[wrapped_key].open(sealed)))
+        async for some in paced(in_slices(rows, OPENED_AT_ONCE)):
+            for holder, sealed in some:
+                if holder.id not in banks:
+                    banks[holder.id] = await self._unlock(reach, holder)
+                scope, envelope = banks[holder.id]
+                records.append(Record(scope, envelope.open(sealed)))
         return records
+
+    async def _unlock(self, reach: Reach, holder: Holder) -> tuple[Scope, Envelope]:
+        tenant = await self.keys.of(reach.tenant_id, holder.wrapped_key)
+        scope = Scope(reach.tenant_id, holder.org_id, holder.project_id, holder.user_id)
+        return scope, Envelope(tenant, UUID(bytes=holder.id), holder.wrapped_key)
 
     def _bank_id(self, reach: Reach) -> UUID | None:
         return None if reach.user_id is None else bank_id_of(self._vault, reach.scope())
 
 
 async def _in_view(records: list[Record], view: View) -> list[Record]:
-    indexes: dict[str, FieldIndex] = {}
-    async for record in paced(records):
-        user_id = record.scope.user_id
-        (indexes.get(user_id) or indexes.setdefault(user_id, FieldIndex(user_id))).append(record.memory)
-    kept = {memory.id for _, memory in await Evaluator(list(indexes.values())).matching(view)}
-    return [record for record in records if record.memory.id in kept]
+    by_user: defaultdict[str, list[Memory]] = defaultdict(list)
+    for record in records:
+        # With no filter, only what can be hidden needs a look.
+        if view.condition is not None or record.memory.traits.hidden_us is not None:
+            by_user[record.scope.user_id].append(record.memory)
+    if not by_user:
+        return records
+    indexes = [FieldIndex(user_id) for user_id in by_user]
+    async for index, memories in paced(zip(indexes, by_user.values(), strict=True)):
+        async for some in paced(in_slices(memories, INDEXED_AT_ONCE)):
+            index.append(*some)
+    left_out = {memory_id for index in indexes for memory_id in index.rows_by_id}
+    left_out -= {memory.id for _, memory in await Evaluator(indexes).matching(view)}
+    return [record for record in records if record.memory.id not in left_out]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
@@ -15,7 +16,7 @@ from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of, path_part
 from serve_app.http.openapi import documented
 from serve_app.http.streaming import ARRAY, json_stream
-from serve_app.kit.pacing import paced
+from serve_app.kit.pacing import mapped
 from serve_app.kit.times import EARLIEST_US, LATEST_US, as_datetime
 from serve_app.mem0.options import REACH_FIELDS, Paged, Scoped, from_body_and_query, from_query
 from serve_app.mem0.paging import PageBody, Paging, cursor_of, position_of
@@ -108,11 +109,11 @@ def add_finding_routes(router: APIRouter, services: Services) -> None:
         options = from_body_and_query(call, ListRequest)
         selection, paging = await _selection(call, options, services), Paging.of(options, settings)
 
-        async def shown(records: list[Record]) -> list[object]:
-            bodies = (memory_body(record.scope.user_id, record.memory) for record in records)
-            return [only_fields(body, options.fields) async for body in paced(bodies)]
+        async def shown(records: list[Record]) -> Sequence[object]:
+            bodies = await mapped(lambda record: memory_body(record.scope.user_id, record.memory), records)
+            return await mapped(partial(only_fields, fields=options.fields), bodies) if options.fields else bodies
 
-        async def everything() -> AsyncIterator[list[object]]:
+        async def everything() -> AsyncIterator[Sequence[object]]:
             async for records in reader.all_pages(selection):
                 yield await shown(records)
 

@@ -1,6 +1,7 @@
 """Mem0's pages."""
 
 import base64
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -21,7 +22,7 @@ class PageBody(msgspec.Struct, Generic[Item]):
     count: int
     next: str | None
     previous: str | None
-    results: list[Item]
+    results: Sequence[Item]
 
 
 class Paging(NamedTuple):

@@ -1,6 +1,7 @@
 """Memories as Mem0's clients expect them."""
 
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +13,7 @@ from serve_app.memories.schemas import JsonObject
 from serve_app.records.memory import Memory, Record, Traits
 
 EVENT_PREFIX = "evt_"
+_MINUTE_US = 60_000_000
 
 
 class Turn(Struct, gc=False):
@@ -19,7 +21,7 @@ class Turn(Struct, gc=False):
     content: str
 
 
-class Calendar(Struct, gc=False):
+class Calendar(Struct, frozen=True, gc=False):
     year: int
     month: int
     day: int
@@ -99,7 +101,7 @@ def memory_body(user_id: str, memory: Memory) -> MemoryBody:
         created,
         created if memory.updated_us == memory.created_us else as_datetime(memory.updated_us),
         None if traits.expires_us is None else as_datetime(traits.expires_us).date(),
-        _calendar(created),
+        _calendar(memory.created_us // _MINUTE_US),
         traits.replaced_by or traits.superseded_by,
         _lifecycle_state(traits),
         traits.immutable,
@@ -148,7 +150,9 @@ def _lifecycle_state(traits: Traits) -> str:
     return "distilled" if traits.distilled else "superseded" if traits.superseded_by else "active"
 
 
-def _calendar(time: datetime) -> Calendar:
+@lru_cache(maxsize=1024)
+def _calendar(minute: int) -> Calendar:
+    time = as_datetime(minute * _MINUTE_US)
     _, week, weekday = time.isocalendar()
     day_of_year = time.toordinal() - date(time.year, 1, 1).toordinal() + 1
     clock = time.year, time.month, time.day, time.hour, time.minute

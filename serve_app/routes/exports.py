@@ -11,19 +11,20 @@ from msgspec.structs import asdict, replace
 
 from serve_app.errors import NotFound
 from serve_app.exports.filling import fill_schema
-from serve_app.exports.repository import Export, Order, create_export, find_export
+from serve_app.exports.repository import EXPORT_DAYS
 from serve_app.filters.grammar import View
 from serve_app.http.bodies import json_response
 from serve_app.http.call import Call, call_of
 from serve_app.http.events import while_connected
 from serve_app.http.openapi import documented
 from serve_app.http.streaming import ARRAY, json_stream
-from serve_app.kit.pacing import paced
+from serve_app.kit.pacing import mapped
 from serve_app.kit.times import as_datetime
 from serve_app.mem0.options import Filtered
 from serve_app.mem0.scoping import account_reach, condition_of
 from serve_app.mem0.wire import MemoryBody, whole_memory
 from serve_app.memories.selection import Selection, select
+from serve_app.messages.exports import Export, FindExport, Order, SaveExport
 from serve_app.records.callers import Caller
 from serve_app.records.memory import Reach
 from serve_app.records.scope_ids import could_be_ids
@@ -74,9 +75,15 @@ def add_export_routes(router: APIRouter, services: Services) -> None:
         reach = await account_reach(call, options, services)
         return reach, selection_of(call.caller, reach, options, call.from_mem0_client)
 
+    async def find(caller: Caller, wanted: FindExport) -> Export:
+        for export in await services.reader.find_export(wanted):
+            if caller.user_id in (None, export.order.reach.user_id):
+                return export
+        raise NotFound(f"There is no such export. They are kept for {EXPORT_DAYS} days.")
+
     async def memories(selection: Selection, stored_by_us: int) -> AsyncIterator[list[MemoryBody]]:
         async for records in services.reader.scan(selection, stored_by_us):
-            yield [whole_memory(record) async for record in paced(records)]
+            yield await mapped(whole_memory, records)
 
     @router.post("/v1/exports", **documented(ExportBody, ExportRequest))
     async def create(request: Request) -> Response:
@@ -87,8 +94,9 @@ def add_export_routes(router: APIRouter, services: Services) -> None:
         order = Order(
             selection.reach, call.body.decode("utf-8-sig") if call.has_body() else "{}", call.from_mem0_client
         )
-        export = await services.desk.run(call.caller, create_export, order, _fingerprint(selection))
-        body = replace(_body(export, options), at_most=await services.reader.most_in(selection))
+        saving = SaveExport(call.caller.key_id, order, _fingerprint(selection))
+        export, at_most = await services.reader.save_export(saving)
+        body = replace(_body(export, options), at_most=at_most)
         return json_response(body, 201 if call.from_mem0_client else 200)
 
     @router.post("/v1/exports/get", **documented(ExportBody, ExportQuery))
@@ -101,7 +109,7 @@ def add_export_routes(router: APIRouter, services: Services) -> None:
             raise NotFound("There is no such export.")
         reach, wanted = await read(call, query)
         filters = _fingerprint(wanted) if condition_of(query, services.settings) else None
-        export = await services.desk.run(call.caller, find_export, reach, export_id, filters)
+        export = await find(call.caller, FindExport(reach, call.caller.key_id, export_id, filters))
         options = msgspec.json.decode(export.order.request_json, type=ExportRequest, strict=False)
         selection = selection_of(call.caller, export.order.reach, options, export.order.as_mem0_does)
         envelope = replace(_body(export, options), data={"memories": ARRAY})

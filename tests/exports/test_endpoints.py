@@ -1,3 +1,8 @@
+import asyncio
+
+import pytest
+
+from serve_app.rotation import tenants
 from tests.support.cluster import Api, Cluster
 
 GET = "/v1/exports/get/"
@@ -30,3 +35,26 @@ async def test_the_latest_export_is_the_keys_own_and_ties_bound_the_rest(api: Ap
         assert [await stranger.status("POST", GET, export_id=each["id"]) for each in (for_ana, for_all)] == [404, 404]
     cluster.sql("UPDATE exports SET created_us = created_us - 8 * 86400e6")
     assert await api.status("POST", GET) == 404
+
+
+async def test_at_most_counts_the_reach_in_all_its_projects(api: Api) -> None:
+    await api.batch([{"text": "x", "user_id": user, "project_id": project} for user in "ab" for project in "pq"])
+    reaches = [{}, {"user_id": "a"}, {"project_id": "p"}, {"user_id": "a", "project_id": "p"}, {"user_id": "nobody"}]
+
+    assert [(await api.call("POST", "/v1/exports/", **reach))["at_most"] for reach in reaches] == [4, 2, 2, 1, 0]
+    assert [len(await api.exported(**reach)) for reach in reaches] == [4, 2, 2, 1, 0]
+
+
+async def test_shards_that_hold_a_retired_key_make_exports_under_the_new_one(
+    empty_cluster: Cluster, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(tenants, "GRACE_S", 0)
+    await empty_cluster.restart_shards()
+    api = await empty_cluster.api("acme")
+    await api.ingest("kept")
+    earlier = await api.call("POST", "/v1/exports/")
+    await asyncio.to_thread(list, tenants.rotate_tenants(empty_cluster.store, "acme"))
+
+    assert len(await api.exported()) == 1
+    assert len((await api.call("POST", GET, export_id=earlier["id"]))["data"]["memories"]) == 1
+    assert empty_cluster.sql("SELECT generation_of(sealed_content) FROM exports") == [(1,), (1,)]
