@@ -117,7 +117,7 @@ def build_app(
     shards, desk = ShardRouter(view, links), Desk(metadata, vault.transit, view, count_replicas)
     answers, authenticator = DeskCache(desk, view), Authenticator(vault, metadata, view)
     projects, reader = ProjectDirectory(answers, settings), MemoryReader(shards)
-    memories = MemoryService(shards, metadata, desk, projects)
+    memories = MemoryService(shards, metadata, projects)
     gateway = Gateway(settings, Targets(settings, vault), answers, Meter(desk), adapters, links)
     distiller = Distiller(gateway, projects, memories, reader, settings.extraction_chars)
     extractor = Extractor(settings, distiller, memories, projects, desk, metadata)

@@ -4,12 +4,13 @@ A thread would not do: it holds the GIL for 5 ms at a time, and a query needs th
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from functools import lru_cache
 from time import perf_counter
 from typing import TypeVar
 
 T = TypeVar("T")
+Result = TypeVar("Result")
 SLICE_S = 0.0005
 TURNS_GIVEN = 6
 """About the turns of the event loop that a short request needs between its waits."""
@@ -34,6 +35,14 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
 
 def in_slices(items: list[T], size: int) -> Iterator[list[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+async def mapped(function: Callable[[T], Result], items: list[T]) -> list[Result]:
+    """For a function of a few microseconds, which pacing each call would make slower by a good part."""
+    results: list[Result] = []
+    async for some in paced(in_slices(items, 16)):
+        results += map(function, some)
+    return results
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from serve_app.kit.gaps import Gaps
+
 Key = TypeVar("Key", bound=Hashable)
 Entries: TypeAlias = "array[int]"
 
@@ -32,13 +34,14 @@ def post(lists: "defaultdict[Key, Entries]", keys: Iterable[Key], entries: list[
     return len(entries) * ENTRY_BYTES + (len(lists) - keys_before) * (KEY_BYTES - ENTRY_BYTES)
 
 
-def unpost(lists: dict[Key, Entries], key: Key, entry: int) -> int:
+def unpost(lists: dict[Key, Entries], key: Key, entry: int, gaps: Gaps | None = None) -> int:
     """Remove the first entry from `entry` on, and its key with the last one. Return the bytes that this freed."""
     entries = lists[key]
-    if len(entries) == 1:
+    if len(entries) == 1 or (gaps and not gaps.leave(entries, bisect_left(entries, entry))):
         del lists[key]
         return KEY_BYTES
-    del entries[bisect_left(entries, entry)]
+    if not gaps:
+        del entries[bisect_left(entries, entry)]
     return ENTRY_BYTES
 
 

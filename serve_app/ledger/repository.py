@@ -6,19 +6,10 @@ from uuid import UUID
 from msgspec.structs import asdict
 
 from serve_app.desk.transaction import Transaction
-from serve_app.records.changes import Cause
 from serve_app.records.memory import Reach
 
 LEDGER_DAYS = 90
 
-_RECORD = """
-INSERT INTO events (id, tenant_id, org_id, project_id, bank_id, event_type, memory_ids, latency_ms, created_us, error)
-SELECT %(id)s, tenants.id, %(org_id)s::text, %(project_id)s::text, (
-    SELECT id FROM banks WHERE tenant_id = %(tenant_id)s AND user_id = %(user_id)s AND org_id = %(org_id)s
-    AND project_id = %(project_id)s FOR KEY SHARE
-), %(event_type)s, '{}', %(latency_ms)s, clock_us(), %(error)s
-FROM tenants WHERE id = %(tenant_id)s FOR KEY SHARE ON CONFLICT DO NOTHING
-"""
 _COLUMNS = """
 e.id, e.event_type, e.org_id, e.project_id, (SELECT nullif(user_id, '') FROM banks WHERE id = e.bank_id),
 e.memory_ids[:%(most_ids)s], cardinality(e.memory_ids), e.latency_ms, e.created_us, e.error,
@@ -44,17 +35,6 @@ class StoredEvent(NamedTuple):
     error: str | None
     is_pending: bool
     """Its turns are stored, and their facts are not yet."""
-
-
-def record_event(transaction: Transaction, cause: Cause, latency_ms: float, error: str | None) -> None:
-    transaction.sql(
-        _RECORD,
-        id=cause.event_id,
-        event_type=cause.event_type,
-        latency_ms=latency_ms,
-        error=error,
-        **asdict(cause.reach),
-    )
 
 
 def list_events(

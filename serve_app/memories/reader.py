@@ -1,9 +1,7 @@
 """The memory service's reads, onto which every API is a translation."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from itertools import chain
-from typing import NamedTuple
 
 from serve_app.errors import no_such_memory
 from serve_app.memories.routing import ShardRouter
@@ -11,12 +9,13 @@ from serve_app.memories.selection import Selection
 from serve_app.messages.banks import (
     Asked,
     BankRef,
-    Count,
     Fetch,
     FindProjects,
     Newest,
+    Page,
     Prepare,
     ReadHistory,
+    ReadPage,
     ReadRows,
     Revision,
     RowsRead,
@@ -26,18 +25,12 @@ from serve_app.messages.banks import (
     Survey,
 )
 from serve_app.messages.census import Census, combined
+from serve_app.messages.exports import Export, FindExport, SaveExport
 from serve_app.ranking.scores import scored
 from serve_app.records.memory import Hit, Position, Reach, Record, best_first
 from serve_app.records.scope_ids import could_be_ids
 
 ROWS_AT_ONCE = 500
-
-
-class Page(NamedTuple):
-    total: int
-    records: list[Record]
-    last: Position | None
-    """Where the next page starts; `None` if there is none."""
 
 
 class MemoryReader:
@@ -62,13 +55,10 @@ class MemoryReader:
     async def page(self, selection: Selection, limit: int, offset: int = 0, before: Position | None = None) -> Page:
         """Of one project, newest first."""
         reach, view = selection.reach, selection.view
-        if view.is_by_time_alone() and selection.user_ids is None:
-            total, read = await asyncio.gather(
-                self._router.ask_any(Count(reach, view.show_expired), int),
-                self._router.ask_any(ReadRows(reach, view, limit + 1, offset, before), RowsRead),
-            )
-            records = read.records[:limit]
-            return Page(total, records, read.last and (records[-1].memory.created_us, records[-1].memory.id))
+        if selection.user_ids is None and (view.is_by_time_alone() or reach.only_bank()):
+            request = ReadPage(reach, view, limit, offset, before)
+            for page in await self._router.ask_any(request, list[Page], reach):
+                return page
         banks = await self._router.ask_any(selection.banks(), list[BankRef])
         shares = await self._router.scatter(
             banks, lambda share: Newest(share, view, offset + limit + 1, before), tuple[int, list[Position]]
@@ -95,14 +85,15 @@ class MemoryReader:
                 if not (before := read.last):
                     break
 
-    async def most_in(self, selection: Selection) -> int:
-        """A bound on what `scan` yields, which is exact with no filter and no merged memories."""
-        sources = await self._router.ask_any(FindProjects(selection.reach), list[Reach])
-        return sum([await self._router.ask_any(Count(source, with_hidden=True), int) for source in sources])
+    async def save_export(self, request: SaveExport) -> tuple[Export, int]:
+        return await self._router.ask_any(request, tuple[Export, int])
+
+    async def find_export(self, request: FindExport) -> list[Export]:
+        return await self._router.ask_any(request, list[Export])
 
     async def fetch(self, reach: Reach, memory_ids: list[str]) -> list[Record]:
         memory_ids = could_be_ids(memory_ids)
-        return await self._router.ask_any(Fetch(reach, memory_ids), list[Record]) if memory_ids else []
+        return await self._router.ask_any(Fetch(reach, memory_ids), list[Record], reach) if memory_ids else []
 
     async def get(self, reach: Reach, memory_id: str) -> Record:
         for record in await self.fetch(reach, [memory_id]):
@@ -118,6 +109,6 @@ class MemoryReader:
 
     async def _sources(self, selection: Selection) -> list[Reach]:
         banks = selection.banks()
-        if banks.user_ids is None and banks.tags is None:
+        if selection.reach.user_id is None and banks.user_ids is None and banks.tags is None:
             return await self._router.ask_any(FindProjects(selection.reach), list[Reach])
         return [ref.scope.reach() for ref in await self._router.ask_any(banks, list[BankRef])]

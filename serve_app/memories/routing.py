@@ -13,9 +13,9 @@ from serve_app.kit.origin import timed
 from serve_app.kit.tasks import spawn
 from serve_app.link.address import LinkAddress
 from serve_app.link.client import SHARD_DOWN, LinkLost, Links
-from serve_app.messages.banks import BankRef, BankRequest, Prepare, Read, Request, StoreRequest
+from serve_app.messages.banks import BankRef, BankRequest, Message, Read, Request
 from serve_app.messages.code import CodeRequest
-from serve_app.records.memory import PARTITIONS
+from serve_app.records.memory import PARTITIONS, Reach
 
 Reply = TypeVar("Reply")
 
@@ -50,8 +50,12 @@ class ShardRouter:
     async def call(self, partition: int, request: Request | CodeRequest, reply_type: type[Reply]) -> Reply:
         return await self.persist(lambda: self._send(self.owner_of(partition), request, reply_type))
 
-    async def ask_any(self, request: StoreRequest | Prepare, reply_type: type[Reply]) -> Reply:
-        return await self.persist(lambda: self._send(self.owner_of(randrange(PARTITIONS)), request, reply_type))
+    async def ask_any(self, request: Read, reply_type: type[Reply], near: Reach | None = None) -> Reply:
+        """The first to be asked is the shard of `near`'s user, which may have the answer in memory."""
+        first = [near.scope().partition] if near and near.user_id is not None else []
+        return await self.persist(
+            lambda: self._send(self.owner_of(first.pop() if first else randrange(PARTITIONS)), request, reply_type)
+        )
 
     async def scatter(
         self, banks: list[BankRef], request_for: Callable[[list[BankRef]], BankRequest], reply_type: type[Reply]
@@ -79,7 +83,7 @@ class ShardRouter:
         await self.persist(attempt)
         return replies
 
-    async def _send(self, shard: LinkAddress, request: Request | CodeRequest, reply_type: type[Reply]) -> Reply:
+    async def _send(self, shard: LinkAddress, request: Message | CodeRequest, reply_type: type[Reply]) -> Reply:
         try:
             return await (await self.links.to(shard)).call(request, reply_type)
         except LinkLost:

@@ -3,23 +3,22 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from types import NoneType
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from msgspec.structs import replace
 
-from serve_app.desk.client import Desk
 from serve_app.desk.interface import Metadata
 from serve_app.errors import InvalidRequest, NotFound, Unavailable, no_such_memory
 from serve_app.filters.analysis import simplified
 from serve_app.filters.grammar import ALWAYS, NEVER, View
 from serve_app.governance.directory import ProjectDirectory
 from serve_app.kit.pacing import paced
-from serve_app.ledger.repository import record_event
 from serve_app.memories.coordinator import WriteCoordinator
 from serve_app.memories.routing import ShardRouter
 from serve_app.memories.selection import Selection
-from serve_app.messages.banks import BankRef, Consolidate, Locate, Purge, Sweep, Write
+from serve_app.messages.banks import BankRef, Consolidate, Locate, Purge, RecordEvent, Sweep, Write
 from serve_app.records.callers import Caller
 from serve_app.records.changes import Cause, Change, Done, Edit, Rate, Remove, Taxonomy
 from serve_app.records.memory import Reach, Scope, partition_of
@@ -43,9 +42,8 @@ class Erased(NamedTuple):
 
 
 class MemoryService:
-    def __init__(self, router: ShardRouter, metadata: Metadata, desk: Desk, projects: ProjectDirectory) -> None:
+    def __init__(self, router: ShardRouter, metadata: Metadata, projects: ProjectDirectory) -> None:
         self._router = router
-        self._desk = desk
         self._projects = projects
         self._coordinator = WriteCoordinator(router, metadata)
 
@@ -94,11 +92,11 @@ class MemoryService:
             if event_type:
                 cause = Cause(event_type, _narrowest(list(scopes.values())) if scopes else reach.in_one_project())
                 with suppress(Unavailable):
-                    await self._record(caller, cause, started_at, _REFUSALS[type(refusal)])
+                    await self._record(cause, started_at, _REFUSALS[type(refusal)])
             raise
 
     async def locate(self, reach: Reach, memory_ids: list[str]) -> dict[str, Scope]:
-        return await self._router.ask_any(Locate(reach, could_be_ids(memory_ids)), dict[str, Scope])
+        return await self._router.ask_any(Locate(reach, could_be_ids(memory_ids)), dict[str, Scope], reach)
 
     async def erase(self, caller: Caller, selection: Selection, *, traceless: bool) -> Erased:
         """Delete all that matches, hidden or not. With `traceless`, its history goes too."""
@@ -122,7 +120,7 @@ class MemoryService:
         count = sum(await self._router.scatter(list(whole.values()), purge, int))
         count += sum(await self._router.scatter(in_part, lambda share: Sweep(share, view, cause, traceless), int))
         if not count:
-            await self._record(caller, cause, started_at)
+            await self._record(cause, started_at)
         return Erased(cause.event_id, count)
 
     async def consolidate(self, caller: Caller, selection: Selection, threshold: float) -> tuple[int, int]:
@@ -137,15 +135,15 @@ class MemoryService:
         )
         merged = sum(merged for merged, _ in counts)
         if not merged:
-            await self._record(caller, cause, started_at)
+            await self._record(cause, started_at)
         return merged, sum(remaining for _, remaining in counts)
 
     async def require_ready(self) -> None:
         await self._router.require_all_partitions()
 
-    async def _record(self, caller: Caller, cause: Cause, started_at: float, error: str | None = None) -> None:
+    async def _record(self, cause: Cause, started_at: float, error: str | None = None) -> None:
         """For a request that changed nothing, and so had no commit to carry its event."""
-        await self._desk.run(caller, record_event, cause, (time.perf_counter() - started_at) * 1000, error)
+        await self._router.ask_any(RecordEvent(cause, (time.perf_counter() - started_at) * 1000, error), NoneType)
 
 
 def _narrowest(scopes: list[Scope]) -> Reach:

@@ -214,6 +214,37 @@ class RowsRead(Struct, array_like=True):
     """Where to go on from; `None` at the end."""
 
 
+class ReadPage(Read, frozen=True):
+    """Of a project or one bank, newest first. Answered with one page, or none if the view needs a bank to be loaded."""
+
+    reach: Reach
+    view: View
+    limit: int
+    offset: int
+    before: Position | None
+
+
+class Page(Struct, array_like=True):
+    total: int
+    records: list[Record]
+    last: Position | None
+    """Where the next page starts; `None` if there is none."""
+
+
+class RecordEvent(Read, frozen=True):
+    """For a request that changed nothing. Sent again, it is not recorded again."""
+
+    cause: Cause
+    latency_ms: float
+    error: str | None
+
+    @property
+    def reach(self) -> Reach:
+        return self.cause.reach
+
+
 BankRequest: TypeAlias = Search | Survey | SearchAcross | Newest | Write | Purge | Sweep | Consolidate
-StoreRequest: TypeAlias = FindBanks | FindProjects | Fetch | Locate | ReadHistory | Count | ReadRows
+StoreRequest: TypeAlias = (
+    FindBanks | FindProjects | Fetch | Locate | ReadHistory | Count | ReadRows | ReadPage | RecordEvent
+)
 Request: TypeAlias = BankRequest | StoreRequest | Prepare | Stage | Hold | Finish

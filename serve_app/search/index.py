@@ -9,6 +9,7 @@ import numpy as np
 from serve_app.encoding.vectors import Passages
 from serve_app.filters.fields import FieldIndex
 from serve_app.kit.arrays import Packed
+from serve_app.kit.gaps import Gaps
 from serve_app.language.readings import Bag, Reading, Span, bag_of, readings_of
 from serve_app.language.terms import terms_of
 from serve_app.ranking.cues import ASIDE, COLUMNS, FLAGS, HEAD, IS_ASIDE, Speaker, code_of, cues_of, speaker_of
@@ -77,22 +78,28 @@ class SearchIndex:
             if len(own) > 1:
                 self._split[memory.id] = dict(zip(own, passages.spans, strict=True))
             filings.append((memory, own, each))
+        self.fields.add([(own[0], memory) for memory, own, _ in filings])
         self._file(filings)
 
     def edit(self, memory: Memory) -> None:
         """Replace a record whose text is unchanged."""
-        spans = self._spans_of(memory)
-        self._unfile(self.fields.rows_by_id[memory.id])
+        spans, first = self._spans_of(memory), self.fields.rows_by_id[memory.id]
+        self._unfile(first, None)
+        self.fields.replace(first, memory)
         self._file([(memory, list(spans), readings_of(memory.text, list(spans.values())))])
 
-    def remove(self, memory_id: str) -> None:
-        first = self.fields.rows_by_id[memory_id]
-        self._unfile(first)
-        rows = list(self._split.pop(memory_id, None) or [first])
+    def remove(self, *memory_ids: str, gaps: Gaps | None = None) -> None:
+        """With `gaps`, the index may not be searched or added to until they are closed."""
+        firsts = [self.fields.rows_by_id[memory_id] for memory_id in memory_ids]
+        rows: list[int] = []
+        for memory_id, first in zip(memory_ids, firsts, strict=True):
+            self._unfile(first, gaps)
+            rows += self._split.pop(memory_id) if memory_id in self._split else [first]
+        self.fields.remove(*firsts, gaps=gaps)
         for row in rows:
             self.vector_sum -= self.vectors.get(row)
-            self._free_row(row)
-        self.vectors.put(rows, self._no_vectors(len(rows)))
+            self._free_row(row, gaps)
+        self.vectors.put(sorted(rows), self._no_vectors(len(rows)))
 
     def _spans_of(self, memory: Memory) -> dict[int, Span]:
         return self._split.get(memory.id) or {self.fields.rows_by_id[memory.id]: (0, len(memory.text))}
@@ -116,15 +123,14 @@ class SearchIndex:
         self.keywords.add(rows, bags)
         return rows
 
-    def _free_row(self, row: int) -> None:
+    def _free_row(self, row: int, gaps: Gaps | None) -> None:
         self._bytes -= _ROW_BYTES + len(self.words[row])
         self.alive[row], self.words[row] = 0, b""
         self.table[row * COLUMNS : (row + 1) * COLUMNS] = _NO_CUES
-        self.keywords.remove(row)
+        self.keywords.remove(row, gaps)
         self._free_rows.append(row)
 
     def _file(self, filings: list[tuple[Memory, list[int], list[Reading]]]) -> None:
-        self.fields.add([(rows[0], memory) for memory, rows, _ in filings])
         for memory, rows, readings in filings:
             first, speaker, session = rows[0], speaker_of(memory, readings[0]), session_of(memory)
             session_code = code_of((self.user_id, session)) if speaker else 0
@@ -139,12 +145,13 @@ class SearchIndex:
                 self.table[first * COLUMNS + ASIDE] = row - first
             self._bytes += _bytes_of(memory, speaker)
 
-    def _unfile(self, first: int) -> None:
-        memory = self.fields.remove(first)
+    def _unfile(self, first: int, gaps: Gaps | None) -> None:
+        memory = self.fields.memories[first]
+        assert memory
         if speaker := self.threads.speakers.get(first):
             self.threads.remove(first, memory)
         if distance := self.table[first * COLUMNS + ASIDE]:
-            self._free_row(first + distance)
+            self._free_row(first + distance, gaps)
         self._bytes -= _bytes_of(memory, speaker)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from serve_app.kit.arrays import PACKED_ONE, Floats, Mask, Packed, Rows
 from serve_app.kit.compiled import compiled, reads, writes
+from serve_app.kit.gaps import Gaps
 from serve_app.kit.postings import Entries, new_lists, post, unpost
 from serve_app.language.readings import MAX_COUNT, Bag
 from serve_app.search.picking import EXCLUDED, greatest
@@ -52,11 +53,13 @@ class KeywordIndex:
         self.ram_bytes += sum(map(len, terms))
         self.ram_bytes += post(self.lists, " ".join(terms).split(), entries.tolist(), at_end=not reused)
 
-    def remove(self, row: int) -> None:
+    def remove(self, row: int, gaps: Gaps | None = None) -> None:
         terms, self._terms[row] = self._terms[row], ""
         self.passages -= 1
         self.total_length -= int(self.lengths[row])
-        self.ram_bytes -= len(terms) + sum([unpost(self.lists, term, row << COUNT_BITS) for term in terms.split()])
+        self.ram_bytes -= len(terms) + sum(
+            [unpost(self.lists, term, row << COUNT_BITS, gaps) for term in terms.split()]
+        )
 
 
 def term_weights(containing: Sequence[int], passages: int, uncounted: Sequence[int] = ()) -> dict[int, float]:

@@ -15,6 +15,7 @@ from serve_app.records.repository import MemoryRepository
 from serve_app.records.rows import BankChange
 from serve_app.settings import Settings
 from serve_app.shard.bank import Bank
+from serve_app.shard.disposal import free_in_slices
 from serve_app.shard.loader import BankLoader
 
 HANDOVER_S = 0.05
@@ -99,6 +100,7 @@ class BankCache:
         if bank := self._banks.pop(scope, None):
             bank.discarded = True
             self._count(bank, (0, 0))
+            free_in_slices(bank.index)
 
     def discard_unleased(self) -> None:
         epochs = self._leases.epochs

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from serve_app.encoding.vectors import Passages
 from serve_app.filters.entries import references_of
 from serve_app.filters.grammar import REPLACED_BY, SOURCES, SUPERSEDED_BY, TURNS
+from serve_app.kit.gaps import Gaps
 from serve_app.kit.pacing import in_slices, paced
 from serve_app.kit.times import now_us
 from serve_app.records.changes import Add, Distil, Done, Edit, Effect, Rate, Remove, Restore
@@ -100,6 +101,13 @@ class Draft:
         """Show the committed changes in the index."""
         bank = self.bank
         async with bank.index_lock:
+            gone = [memory_id for memory_id, entry in self._entries.items() if not entry and bank.index.get(memory_id)]
+            if len(gone) > ROWS_AT_ONCE:
+                gaps = Gaps()
+                async for some in paced(in_slices(gone, ROWS_AT_ONCE)):
+                    bank.index.remove(*some, gaps=gaps)
+                await gaps.close()
+                bank.outdated.difference_update(gone)
             async for entries in paced(in_slices(list(self._entries.items()), ROWS_AT_ONCE)):
                 added = []
                 for memory_id, entry in entries:

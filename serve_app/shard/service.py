@@ -13,17 +13,21 @@ from serve_app.crypto.vault import Vault
 from serve_app.encoding.dispatch import EncodingDispatcher
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.service import BulkEncoder
+from serve_app.exports.repository import ExportRepository
 from serve_app.kit.origin import current_origin, timed
 from serve_app.kit.tasks import spawn
 from serve_app.leases import LeaseKeeper
 from serve_app.link.server import Hangup, LinkServer
 from serve_app.messages.banks import (
     Consolidate,
+    Fetch,
     Finish,
     Hold,
+    Locate,
     Newest,
     Prepare,
     Purge,
+    ReadPage,
     Request,
     Search,
     SearchAcross,
@@ -33,6 +37,7 @@ from serve_app.messages.banks import (
     Write,
 )
 from serve_app.messages.code import CodeRequest
+from serve_app.messages.exports import ExportMessage, FindExport, SaveExport
 from serve_app.monitoring.metrics import Metric, Report, new_report
 from serve_app.monitoring.tallies import Tallies
 from serve_app.records.changes import reply_of
@@ -41,6 +46,7 @@ from serve_app.settings import Settings
 from serve_app.shard.cache import BankCache
 from serve_app.shard.intake import Intake
 from serve_app.shard.loader import BankLoader
+from serve_app.shard.lookups import Lookups
 from serve_app.shard.participant import Participant
 from serve_app.shard.reencoding import Reencoder
 from serve_app.shard.searcher import Searcher
@@ -51,7 +57,7 @@ from serve_app.shard.writer import Writer
 from serve_app.storage.database import Database
 
 DRAIN_TIMEOUT_S = 2.0
-_decode_request = msgspec.json.Decoder(Request | CodeRequest).decode
+_decode_request = msgspec.json.Decoder(Request | CodeRequest | ExportMessage).decode
 
 
 class ShardService:
@@ -76,6 +82,8 @@ class ShardService:
         self._searcher = Searcher(self.cache, dispatcher)
         self._sweeper = Sweeper(self.cache, self._writer)
         self._archive = Archive(self._database, vault)
+        self._lookups = Lookups(self.cache, self._archive)
+        self._exports = ExportRepository(self._database, vault, self._archive)
         self._participant = Participant(self._stager, self._writer)
         self._reencoder = Reencoder(self.cache, self._writer, dispatcher, repository, self.leases)
         self._link = LinkServer(self._handle)
@@ -125,12 +133,14 @@ class ShardService:
         self._reencoder.wake()
 
     def _tenants_held(self) -> set[int]:
-        return {scope.tenant_id for scope in self.cache.scopes() | self.shelf.scopes()} | self._archive.tenants_held()
+        return {
+            scope.tenant_id for scope in self.cache.scopes() | self.shelf.scopes()
+        } | self._archive.keys.tenants_held()
 
     def _forget_tenants(self, tenant_ids: set[int]) -> None:
         scopes = {scope for scope in self.cache.scopes() | self.shelf.scopes() if scope.tenant_id in tenant_ids}
         self.shelf.forget(scopes)
-        self._archive.forget(tenant_ids)
+        self._archive.keys.forget(tenant_ids)
         for scope in scopes:
             self.cache.discard(scope)
 
@@ -143,13 +153,15 @@ class ShardService:
         finally:
             self._requests_in_hand -= 1
 
-    async def _answer(self, request: Request | CodeRequest, hangup: Hangup) -> object:
+    async def _answer(self, request: Request | CodeRequest | ExportMessage, hangup: Hangup) -> object:
         match request:
             case Search():
                 return await self._searcher.search(request)
             case Write():
                 async with self._intake.admit(request, hangup) as job:
                     return reply_of(await timed("commit", self._writer.write(job)), request.echo)
+            case Fetch() | Locate() | ReadPage():
+                return await self._lookups.answer(request)
             case Prepare(banks, query):
                 return await asyncio.gather(
                     self._archive.answer(banks), self._searcher.encode(query, banks.reach.tenant_id)
@@ -166,6 +178,8 @@ class ShardService:
                 return await self._sweeper.sweep(request)
             case Consolidate():
                 return await self._sweeper.consolidate(request)
+            case SaveExport() | FindExport():
+                return await self._exports.answer(request)
             case Hold(transaction):
                 return await self._participant.hold(transaction)
             case Stage(transaction, write):

@@ -97,7 +97,7 @@ class Courier:
 
     async def _send(self, delivery: Delivery) -> str | None:
         """Returns what went wrong, without the URL, which may hold a secret."""
-        tenant = await self._archive.tenant_sealer(delivery.tenant_id, delivery.sealed_receiver)
+        tenant = await self._archive.keys.of(delivery.tenant_id, delivery.sealed_receiver)
         opened = tenant.open(delivery.sealed_receiver, contexts.webhook(delivery.webhook_id))
         receiver, body = msgspec.json.decode(opened, type=Receiver), await self._body(delivery)
         message_id = message_id_of(self._vault, delivery.webhook_id, delivery.id)

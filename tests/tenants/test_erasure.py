@@ -6,10 +6,9 @@ from uuid import uuid4
 import pytest
 from websockets import ConnectionClosed
 
-from serve_app.desk.client import Desk
 from serve_app.errors import Conflict, InvalidRequest
-from serve_app.ledger.repository import record_event
-from serve_app.records.callers import Caller
+from serve_app.ledger.recording import record_event
+from serve_app.messages.banks import RecordEvent
 from serve_app.records.changes import Cause
 from serve_app.records.memory import Reach
 from serve_app.records.repository import MemoryRepository
@@ -125,9 +124,7 @@ async def test_writes_in_flight_bring_nothing_back(api: Api, cluster: Cluster, m
 
     assert [response.status_code for response in await writes] == [401] * 3
     late_event = Cause("DELETE", Reach(tenant_id, None, None, None))
-    await Desk(cluster.metadata, cluster.vault.transit, None, None).run(
-        Caller(tenant_id), record_event, late_event, 1, None
-    )
+    await record_event(cluster.shards[0]._database, RecordEvent(late_event, 1, None))
     assert {table: rows for table, rows in all_rows(cluster).items() if rows} == {}
     assert [(shard.cache.scopes(), shard.cache.scopes_in_doubt()) for shard in cluster.shards] == [(set(), [])] * 2
 
