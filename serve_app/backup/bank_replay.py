@@ -96,8 +96,8 @@ class _Eraser:
         bank = Bank(scope, scope.partition, stored.id, _EPOCH, stored.version, envelope, index)
         last = None
         while page := await self._memories.read_page(stored.id, after=last):
-            for last in page:
-                index.fields.append(envelope.open(last))
+            index.fields.append(*map(envelope.open, page))
+            last = page[-1]
         ids = {mark_of(stored.id, memory_id): memory_id for memory_id in index.fields.rows_by_id}
         steps = [
             Step(bank, ids[mark], Discard(kind == "traceless"))
