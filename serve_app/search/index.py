@@ -40,6 +40,8 @@ class SearchIndex:
         self.threads = Threads(self.table)
         self.words: list[bytes] = []
         self.alive = bytearray()
+        self.follows = bytearray()
+        """Whether a row is not its memory's first."""
         self.vector_sum = np.zeros(vectors.dimension)
         self._free_rows: list[int] = []
         self._split: dict[str, dict[int, Span]] = {}
@@ -118,6 +120,7 @@ class SearchIndex:
         self.table += _NO_CUES * more
         self.words += words[reused:]
         self.alive += b"\1" * more
+        self.follows += bytes(more)
         self._bytes += _ROW_BYTES * len(rows) + sum(map(len, words))
         self.vectors.put(rows, vectors)
         self.keywords.add(rows, bags)
@@ -125,7 +128,7 @@ class SearchIndex:
 
     def _free_row(self, row: int, gaps: Gaps | None) -> None:
         self._bytes -= _ROW_BYTES + len(self.words[row])
-        self.alive[row], self.words[row] = 0, b""
+        self.alive[row], self.follows[row], self.words[row] = 0, 0, b""
         self.table[row * COLUMNS : (row + 1) * COLUMNS] = _NO_CUES
         self.keywords.remove(row, gaps)
         self._free_rows.append(row)
@@ -135,6 +138,7 @@ class SearchIndex:
             first, speaker, session = rows[0], speaker_of(memory, readings[0]), session_of(memory)
             session_code = code_of((self.user_id, session)) if speaker else 0
             for row, reading in zip(rows, readings):  # noqa: B905
+                self.follows[row] = row != first
                 _write_cues(self.table, row * _CUES.size, *cues_of(memory, reading, first - row, speaker, session_code))
             if speaker:
                 self.threads.add(first, memory, speaker, session)
@@ -143,6 +147,7 @@ class SearchIndex:
                 [row] = self._fill_rows(self._no_vectors(1), [b""], [bag_of(terms_of(_aside_of(memory)))])
                 self.table[row * COLUMNS + HEAD], self.table[row * COLUMNS + FLAGS] = first - row, IS_ASIDE
                 self.table[first * COLUMNS + ASIDE] = row - first
+                self.follows[row] = 1
             self._bytes += _bytes_of(memory, speaker)
 
     def _unfile(self, first: int, gaps: Gaps | None) -> None:

@@ -112,7 +112,9 @@ class Pool:
             return alive
         selected = await Evaluator(fields, self._starts).select(condition)
         if self._passages > sum([len(each.rows_by_id) for each in fields]):
-            selected = selected.take(np.arange(len(table)) + table[:, HEAD])
+            [followers] = _joined([index.follows for index in self._indexes], np.bool_).nonzero()
+            selected = selected.copy()
+            selected[followers] = selected[followers + table[followers, HEAD]]
         return selected if alive is None else selected & alive
 
     async def _lists_of(self, terms: list[str]) -> list[EntryArray]:

@@ -52,7 +52,7 @@ class Sketch:
         return int(self._entries * (self._index.code_size + _ENTRY_BYTES) + 2 * self._centres.nbytes)
 
     def extend(self, vectors: Packed) -> None:
-        self._index.add(_in_pairs(vectors / np.float32(PACKED_ONE)))
+        self._index.add(_unpacked(vectors))
         self.rows, self._entries = self.rows + len(vectors), self._entries + len(vectors)
 
     def overwrite(self, row: int, vector: Packed) -> None:
@@ -108,7 +108,7 @@ class Sketch:
 
 
 def _sample_of(vectors: Packed, rows: int) -> Floats:
-    sample = _in_pairs(vectors[:: max(1, len(vectors) // rows)] / np.float32(PACKED_ONE))
+    sample = _unpacked(vectors[:: max(1, len(vectors) // rows)])
     filled = sample.any(axis=1)
     return sample[filled] if filled.any() else sample
 
@@ -118,6 +118,10 @@ def _centres_of(sample: Floats, cells: int) -> Floats:
     means.train(sample)
     centres: Floats = means.centroids
     return centres
+
+
+def _unpacked(vectors: Packed) -> Floats:
+    return _in_pairs(vectors.astype(np.float32) / PACKED_ONE)
 
 
 def _in_pairs(vectors: Floats) -> Floats:

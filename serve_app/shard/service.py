@@ -133,9 +133,8 @@ class ShardService:
         self._reencoder.wake()
 
     def _tenants_held(self) -> set[int]:
-        return {
-            scope.tenant_id for scope in self.cache.scopes() | self.shelf.scopes()
-        } | self._archive.keys.tenants_held()
+        scopes = self.cache.scopes() | self.shelf.scopes()
+        return {scope.tenant_id for scope in scopes} | self._archive.keys.tenants_held()
 
     def _forget_tenants(self, tenant_ids: set[int]) -> None:
         scopes = {scope for scope in self.cache.scopes() | self.shelf.scopes() if scope.tenant_id in tenant_ids}
