@@ -1,11 +1,12 @@
 """The `retentive-mcp` command."""
 
+import atexit
+import gc
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import anyio
 import typer
 
 from retentive_client.editors.install import Url, install
@@ -34,6 +35,8 @@ app.command()(install)
 def serve(url: Url = None, path: Folder = Path()) -> None:
     """Speak MCP on standard input and output. An editor runs this."""
     # The SDK is slow to import, and the hook runs at the start of every session.
+    import anyio
+
     from retentive_client.stdio.server import StdioServer
 
     anyio.run(StdioServer(url, path.expanduser().absolute()).run)
@@ -78,6 +81,9 @@ def index(
 
 
 def main() -> None:
+    # What the imports make lives to the end, so it is not worth searching for garbage, at the start or on exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="retentive-mcp")
     except (RetentiveError, OSError) as error:

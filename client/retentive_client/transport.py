@@ -2,6 +2,7 @@
 
 import json
 import random
+import ssl
 import time
 from collections.abc import Mapping
 from functools import cache
@@ -29,6 +30,8 @@ class Transport:
             base_url=url,
             headers={"Authorization": f"Bearer {key}", "Accept": "application/json"},
             timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, CONNECT_TIMEOUT_S)),
+            # Plain HTTP gets a context that trusts nobody, which saves reading every authority's certificate.
+            verify=url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         )
 
     def close(self) -> None:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from serve_app.tenants.repository import TenantRepository
 
 key_commands = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
-server_commands = typer.Typer(help="About this server.", no_args_is_help=True)
 
 
 @contextmanager
@@ -84,17 +83,3 @@ def revoke(
         key_id = tenants.revoke_key(key.strip())
     time.sleep(MAX_AGE_S)
     typer.echo(f"Revoked {key_id}.")
-
-
-@server_commands.command()
-def token(
-    new_token: Annotated[
-        bool, typer.Option("--new-token", help="Replace it. Once this returns, no replica accepts the old one.")
-    ] = False,
-    data_dir: DataDir = None,
-) -> None:
-    """Print the key of the tenant `default`, which `retentive up` shows."""
-    with tenants_in(data_dir) as tenants:
-        typer.echo(tenants.server_token(renew=new_token))
-    if new_token:
-        time.sleep(MAX_AGE_S)

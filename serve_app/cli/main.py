@@ -1,61 +1,69 @@
-"""The `retentive` command."""
+"""The `retentive` command. Only the subcommand that runs is imported."""
 
+import atexit
+import gc
 import sys
-from typing import Annotated
+from pkgutil import resolve_name
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from serve_app.cli import backup, doctor, keys, memories, rotation, tenants, transfer
-from serve_app.cli.options import DataDir, printable, settings_for, store_for
+from serve_app.cli.options import printable
 from serve_app.errors import RetentiveError
 
+COMMANDS = {
+    "up": "serving:up",
+    "add": "memories:add",
+    "search": "memories:search",
+    "forget": "memories:forget",
+    "status": "memories:status",
+    "import": "transfer:import_memories",
+    "export": "transfer:export_memories",
+    "key": "keys:key_commands",
+    "tenant": "tenants:tenant_commands",
+    "server": "serving:server_commands",
+    "doctor": "doctor:doctor",
+    "backup": "backup:backup",
+    "restore": "backup:restore",
+    "erasure-log": "backup:write_erasure_log",
+    "scrub": "backup:scrub",
+    "rotate": "rotation:rotate_commands",
+}
+"""Each one's function or group, in this package."""
+
+
+class LazyGroup(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        # The names are enough for Typer to list the commands, and to suggest one after a slip.
+        super().__init__(**options | {"commands": dict.fromkeys(COMMANDS)})
+
+    def get_command(self, ctx: object, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        found, holder = resolve_name(f"{__package__}.{COMMANDS[cmd_name]}"), typer.Typer()
+        if isinstance(found, typer.Typer):
+            holder.add_typer(found, name=cmd_name)
+        else:
+            holder.command(cmd_name)(found)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
 # Typer's tracebacks would show local variables, which hold secrets.
-app = typer.Typer(
-    help="A self-hosted memory service for AI agents.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.add_typer(keys.key_commands, name="key")
-app.add_typer(tenants.tenant_commands, name="tenant")
-app.add_typer(keys.server_commands, name="server")
-app.add_typer(rotation.rotate_commands, name="rotate")
-for command in (memories.add, memories.search, memories.forget, memories.status, backup.backup, backup.restore):
-    app.command()(command)
-app.command("erasure-log")(backup.write_erasure_log)
-app.command()(backup.scrub)
-app.command()(doctor.doctor)
-app.command("import")(transfer.import_memories)
-app.command("export")(transfer.export_memories)
+app = typer.Typer(cls=LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
-@app.command()
-def up(
-    data_dir: DataDir = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8420,
-) -> None:
-    """Run everything on this machine. Ctrl-C stops it all."""
-    from serve_app.cli.up import run_server
-
-    run_server(settings_for(data_dir), host, port)
-
-
-@keys.server_commands.command()
-def reencoding(data_dir: DataDir = None) -> None:
-    """Show how many memories have been encoded by the model that RETENTIVE_MODEL names."""
-    from serve_app.encoding.model import prepare_model
-    from serve_app.encoding.progress import count_encoded
-
-    settings = settings_for(data_dir)
-    with store_for(settings) as store:
-        done, total = count_encoded(store.engine, prepare_model(settings).manifest.encoder_id)
-    typer.echo(f"{done:,} of {total:,} memories are encoded by {settings.model}.")
+@app.callback()
+def retentive() -> None:
+    """A self-hosted memory service for AI agents."""
 
 
 def main() -> None:
+    # What the imports make lives to the end, so it is not worth searching for garbage, at the start or on exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
-        app()
+        app(prog_name="retentive")
     except RetentiveError as error:
         # A server's refusal may quote what it was sent.
         sys.exit("\n".join(map(printable, f"retentive: {error.detail}".expandtabs().split("\n"))))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import httpx
+import httpx2
 import msgspec
 
 from serve_app.errors import InvalidRequest, SetupError
@@ -30,10 +30,10 @@ class Remote:
         # Plain HTTP gets a context that trusts nobody, which saves reading every authority's certificate.
         verify = url.lower().startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
-            self._client = httpx.Client(
-                base_url=url.rstrip("/"), headers=headers, timeout=httpx.Timeout(600, connect=10), verify=verify
+            self._client = httpx2.Client(
+                base_url=url.rstrip("/"), headers=headers, timeout=httpx2.Timeout(600, connect=10), verify=verify
             )
-        except httpx.InvalidURL as error:
+        except httpx2.InvalidURL as error:
             raise SetupError(f"The server's address is not valid: {error}.") from None
         self._patience_s = patience_s
         self.name = self._client.base_url.netloc.decode()
@@ -54,28 +54,28 @@ class Remote:
         response = self._send(self._request("POST", path, body), stream=True)
         try:
             yield response.iter_bytes()
-        except httpx.TransportError:
+        except httpx2.TransportError:
             raise SetupError(f"The connection to {self.name} broke part way. Run the command again.") from None
         finally:
             response.close()
 
     def _request(
         self, method: str, path: str, body: object = None, parameters: dict[str, str] | None = None
-    ) -> httpx.Request:
+    ) -> httpx2.Request:
         try:
             content = None if body is None else encode(body)
             return self._client.build_request(method, path, content=content, params=parameters)
         except UnicodeEncodeError:
             raise InvalidRequest("Some of the text is not valid UTF-8.") from None
 
-    def _json(self, request: httpx.Request) -> Any:
+    def _json(self, request: httpx2.Request) -> Any:
         response = self._send(request, stream=False)
         try:
             return response.json()
         except ValueError:
             raise SetupError(f"{self.name} did not answer with JSON. Is that the right address?") from None
 
-    def _send(self, request: httpx.Request, stream: bool) -> httpx.Response:
+    def _send(self, request: httpx2.Request, stream: bool) -> httpx2.Response:
         pause_s, deadline = FIRST_PAUSE_S, None
         while True:
             asked_s = 0
@@ -89,7 +89,7 @@ class Remote:
                     raise InvalidRequest(_detail_of(response))
                 worth_waiting, after = response.status_code in _BUSY, response.headers.get("retry-after", "")
                 asked_s = int(after) if after.isdecimal() else 0
-            except httpx.TransportError as error:
+            except httpx2.TransportError as error:
                 fault, worth_waiting = f"could not be reached ({type(error).__name__}).", self._has_answered
                 fault += "" if worth_waiting else " Is it running, and is that its address?"
             deadline = deadline or time.monotonic() + self._patience_s
@@ -99,7 +99,7 @@ class Remote:
             pause_s = min(2 * pause_s, MAX_PAUSE_S)
 
 
-def _detail_of(response: httpx.Response) -> str:
+def _detail_of(response: httpx2.Response) -> str:
     try:
         return str(msgspec.json.decode(response.read())["detail"])
     except (ValueError, KeyError, TypeError):

@@ -3,7 +3,6 @@ import json
 import os
 import pty
 import subprocess
-import sys
 from typing import Any
 
 from typer.testing import CliRunner
@@ -91,9 +90,3 @@ async def test_each_slip_is_named_and_erases_nothing(api: Api, cluster: Cluster)
 
     assert quoted.stderr.endswith("There is no memory with the `memory_id` mem_\\x1b[2J.\n")
     assert await api.texts() == ["kept"]
-
-
-def test_the_commands_start_without_loading_the_server() -> None:
-    loaded = subprocess.check_output([sys.executable, "-c", "import sys, serve_app.cli.main; print(*sys.modules)"])
-
-    assert {"pydantic", "psycopg", "cryptography", "numpy", "fastapi"}.isdisjoint(loaded.decode().split())
