@@ -12,6 +12,7 @@ from serve_app.kit.times import iso_period
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[-./]\d\d?[-./]")
 _SPREADSHEET_DAYS = range(1000, 100_000)
 
 
@@ -38,7 +39,11 @@ def iso_time(field: str, value: object, order: DateOrder | None) -> str:
         raise InvalidRequest(f"`{field}` is {text[:40]!r}, which lacks its day, month or year.")
     if complete != {_read(field, text, day_first[-1], datetime(2001, 1, 1))}:
         raise InvalidRequest(f"`{field}` is {text[:40]!r}, which reads two ways; give --date-order dmy or mdy.")
-    return complete.pop().isoformat()
+    # Where the order that it is given cannot be right, dateutil takes the other without a word.
+    moment, numbers = complete.pop(), _DAY_AND_MONTH.match(text)
+    if order and numbers and int(numbers[1]) != (moment.day if order == DateOrder.DMY else moment.month):
+        raise InvalidRequest(f"`{field}` is {text[:40]!r}, which does not fit --date-order {order}.")
+    return moment.isoformat()
 
 
 def _read(field: str, text: str, day_first: bool, default: datetime) -> datetime:

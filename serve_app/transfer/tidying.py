@@ -1,6 +1,7 @@
 """Turns a row as it was found into one that the server's import takes."""
 
 import ast
+import csv
 import re
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -16,6 +17,9 @@ from serve_app.transfer.dates import DateOrder, iso_time
 from serve_app.transfer.sources import SourceRow
 
 _TIMES = ("created_at", "updated_at", "expiration_date")
+_IDS = ("id", "org_id", "project_id", *ENTITY_FIELDS)
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d\d")
+"""Long ids that differ in their last digits would become one, and so would their users."""
 _NOTHING = frozenset({"", "NULL", "null", "None", "NaN", "nan", "N/A", "#N/A", "\\N"})
 _TRUTH = {**dict.fromkeys(("true", "yes", "y", "t", "1"), True), **dict.fromkeys(("false", "no", "n", "f", "0"), False)}
 _MAX_LITERAL_CHARS = 2**18
@@ -37,6 +41,9 @@ class Tidier:
         row, others = self._sorted(source)
         if "memory" not in row:
             raise InvalidRequest("It has no `memory` or `text`.")
+        for name in row.keys() & _IDS:
+            if _ROUNDED.fullmatch(str(row[name])):
+                raise InvalidRequest(f"`{name}` is {row[name]}, which a spreadsheet has rounded; save ids as text.")
         for name in row.keys() & _TIMES:
             row[name] = iso_time(name, row[name], self.date_order)
         for name in row.keys() & ("immutable", "inferred"):
@@ -44,8 +51,7 @@ class Tidier:
         for name in row.keys() & ("metadata", "input", "source_turn_ids"):
             row[name] = _structure(name, row[name])
         if isinstance(names := row.get("categories"), str):
-            listed = [name for name in re.split(r"[,;|]", names) if name.strip()]
-            row["categories"] = _structure("categories", names) if names.startswith("[") else listed
+            row["categories"] = _categories(names)
         if others and isinstance(row.setdefault("metadata", {}), dict):
             row["metadata"] = others | row["metadata"]
         if self.user_id and not row.keys() & ENTITY_FIELDS:
@@ -77,6 +83,16 @@ def _plan(names: tuple[str, ...]) -> list[tuple[str, str | None]]:
     """Each name with its field. A field's own name goes before its other names, so that it wins."""
     fields = [(name, field_named(name)) for name in names if not is_derived(name)]
     return sorted(fields, key=lambda pair: not is_own_name(pair[0], pair[1] or pair[0]))
+
+
+def _categories(cell: str) -> object:
+    if cell.startswith("["):
+        # NumPy leaves out the commas, and Python would then join the names.
+        return _structure("categories", re.sub(r"(?<=')\s+(?=')", ",", cell))
+    if cell.startswith("{") and cell.endswith("}"):
+        # An array from Postgres.
+        return next(csv.reader([" ".join(cell[1:-1].split())], escapechar="\\"))
+    return [name for name in re.split(r"[,;|]", cell) if name.strip()]
 
 
 def _structure(name: str, value: object) -> object:

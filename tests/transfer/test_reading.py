@@ -26,6 +26,8 @@ SPELLINGS = {
     '1;m2;"Said ""Żabka""\nthen left";bob;NULL;\r\n',
     "tabs.txt": 'id\tcontent\tuser\tcategory\tmetadata\nm1\tTea, not coffee\t007\ta|b\t{"n":1}\n'
     'm2\t"Said ""Żabka""\nthen left"\tbob',
+    "postgres.csv": CSV.replace('"a,b"', '"{a,""b""}"'),
+    "numpy.csv": CSV.replace('"a,b"', "['a' 'b']"),
     "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "page.json": json.dumps({"count": 2, "next": None, "results": CAMEL}),
     "pages.json": json.dumps([{"results": [row]} for row in ROWS]),
@@ -53,6 +55,13 @@ def test_other_columns_become_metadata(tmp_path: Path) -> None:
     ]
 
 
+@pytest.mark.parametrize(("name", "frame"), [("a.jsonl", "{0}\n{0}"), ("a.json", "[{0}, {0}]")])
+def test_a_memorys_own_list_is_not_taken_for_an_envelope(tmp_path: Path, name: str, frame: str) -> None:
+    content = frame.format('{"memory": "x", "results": []}')
+
+    assert read(tmp_path, name, content) == [{"memory": "x", "metadata": {"results": []}}] * 2
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -64,8 +73,10 @@ def test_other_columns_become_metadata(tmp_path: Path) -> None:
         ("a.json", '[{"memory": "x"}, {"memo', "after item 1"),
         ("a.jsonl", '{"memory": x}', "not valid JSON"),
         ("a.jsonl", "", "empty"),
+        ("a.csv", "memory,user_id\nx,1.23457E+11", "spreadsheet has rounded"),
+        ("a.json", '[{"memory": "x", "metadata": NaN}]', "NaN"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_fault_is_named(tmp_path: Path, name: str, content: str | bytes, cause: str) -> None:
     with pytest.raises(InvalidRequest, match=cause):
@@ -86,3 +97,9 @@ def test_a_date_that_reads_two_ways_needs_its_order() -> None:
             iso_time("created_at", spelling, None)
     assert [iso_time("", "01/02/2026", order)[:10] for order in DateOrder] == ["2026-02-01", "2026-01-02"]
     assert iso_time("", "Sat Oct 24 2026 21:35:00 GMT+0200", None) == "2026-10-24T21:35:00+02:00"
+
+
+@pytest.mark.parametrize(("spelling", "order"), [("10/24/2026", DateOrder.DMY), ("24.10.26 19:35", DateOrder.MDY)])
+def test_a_date_that_belies_the_given_order_is_refused(spelling: str, order: DateOrder) -> None:
+    with pytest.raises(InvalidRequest, match="does not fit --date-order"):
+        iso_time("created_at", spelling, order)
