@@ -1,14 +1,32 @@
 """All settings. `RETENTIVE_*` variables win over the `args` of a Serve config."""
 
 import re
-import shlex
 import sys
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic.fields import FieldInfo
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
+from serve_app import spellings
 from serve_app.errors import SetupError
 from serve_app.providers import ProviderId, model_name
 
@@ -21,34 +39,30 @@ def _name_or_absolute_folder(model: str) -> str:
     return str(folder.resolve()) if folder.is_dir() else model.strip()
 
 
-def _listed(value: object) -> object:
-    return re.findall(r"[^\s,;\[\]\"']+", value) if isinstance(value, str) else value
-
-
-def _names(value: object) -> object:
-    return [name.strip() for name in re.split("[,;\n]", value) if name.strip()] if isinstance(value, str) else value
-
-
-def _urls(value: object) -> object:
-    return re.findall(r"[^\s,;\"']{2,}", value) if isinstance(value, str) else value
-
-
-def _words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
-
-
+Whole = Annotated[int, BeforeValidator(spellings.whole_number)]
+Count = Annotated[Whole, Field(gt=0)]
+Size = Annotated[int, Field(gt=0), BeforeValidator(spellings.size_in_bytes)]
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
-Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)]
-Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
-Urls = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_urls)]
-Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
+Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(spellings.addresses)]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(spellings.names)]
+Urls = Annotated[tuple[str, ...], NoDecode, BeforeValidator(spellings.addresses)]
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(spellings.words)]
 ModelName = Annotated[str, AfterValidator(model_name)]
 ModelLists = dict[ProviderId, Annotated[list[str], Field(min_length=1)]]
 Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda name: str(name).strip().lower())]
 
 
+class _Variables(EnvSettingsSource):
+    def prepare_field_value(self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool) -> Any:
+        # Quotes mean something in a command, and every character of a root key counts.
+        if value and field_name not in ("vllm_command", "vllm_arguments", "root_key", "next_root_key"):
+            value = spellings.unquoted(value)
+        is_set = value and not value.isspace()
+        return super().prepare_field_value(field_name, field, value, value_is_complex) if is_set else None
+
+
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="RETENTIVE_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="RETENTIVE_", coerce_numbers_to_str=True, frozen=True)
 
     data_dir: AbsolutePath = Path("~/.local/share/retentive")
     database_url: SecretStr | None = None
@@ -58,32 +72,32 @@ class Settings(BaseSettings):
     root_key_file: AbsolutePath | None = None
     kms_key_id: Annotated[str, AfterValidator(str.strip)] | None = None
     standalone: bool = True
-    database_connections: PositiveInt = 8
+    database_connections: Count = 8
     erasure_log: AbsolutePath | None = None
-    erasure_log_days: Annotated[int, Field(gt=0, le=36_500)] = 365
+    erasure_log_days: Annotated[Whole, Field(gt=0, le=36_500)] = 365
     scrub_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 24
 
     model: Annotated[str, AfterValidator(_name_or_absolute_folder)] = "sentence-transformers/all-MiniLM-L6-v2"
     model_cache_dir: AbsolutePath = Path("~/.cache/retentive")
     device: Device = "auto"
 
-    shards: PositiveInt | None = None
-    ingress_replicas: PositiveInt | None = None
-    shard_ram_bytes: PositiveInt = 4 * GIB
-    shard_gpu_bytes: PositiveInt = 4 * GIB
-    gpu_approximate_rows: Annotated[int, Field(ge=10_000)] | None = None
-    shard_code_bytes: PositiveInt = 2 * GIB
+    shards: Count | None = None
+    ingress_replicas: Count | None = None
+    shard_ram_bytes: Size = 4 * GIB
+    shard_gpu_bytes: Size = 4 * GIB
+    gpu_approximate_rows: Annotated[Whole, Field(ge=10_000)] | None = None
+    shard_code_bytes: Size = 2 * GIB
 
     metrics_token: SecretStr | None = None
-    metrics_tenants: Annotated[int, Field(ge=0)] = 50
+    metrics_tenants: Annotated[Whole, Field(ge=0)] = 50
     slow_request_s: Annotated[float, Field(gt=0)] = 1.0
 
     rate_limit_per_second: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    max_tenant_requests: PositiveInt = 512
-    max_tenant_body_bytes: PositiveInt = 256 * MIB
+    max_tenant_requests: Count = 512
+    max_tenant_body_bytes: Size = 256 * MIB
 
     webhook_allowed_networks: Networks = ()
-    max_tenant_webhooks: PositiveInt = 1_000
+    max_tenant_webhooks: Count = 1_000
 
     extraction_model: ModelName | None = None
     synthesis_model: ModelName | None = None
@@ -91,15 +105,15 @@ class Settings(BaseSettings):
     allowed_base_urls: Urls = ()
     provider_models: ModelLists = Field(default_factory=dict)
     provider_timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 300
-    provider_connections: PositiveInt = 2_048
-    max_tenant_chats: PositiveInt = 1_024
-    max_tenant_extractions: PositiveInt = 8
-    extraction_chars: Annotated[int, Field(ge=1_000)] = 6_000
+    provider_connections: Count = 2_048
+    max_tenant_chats: Count = 1_024
+    max_tenant_extractions: Count = 8
+    extraction_chars: Annotated[Whole, Field(ge=1_000)] = 6_000
 
     block_model: ModelName | None = None
-    max_tenant_blocks: PositiveInt = 10_000
-    max_tenant_busy_blocks: PositiveInt = 64
-    max_tenant_sockets: PositiveInt = 2_048
+    max_tenant_blocks: Count = 10_000
+    max_tenant_busy_blocks: Count = 64
+    max_tenant_sockets: Count = 2_048
 
     routers: dict[str, str] = Field(default_factory=dict)
     public_paths: Names = ()
@@ -108,22 +122,29 @@ class Settings(BaseSettings):
     vllm_command: Annotated[Words, Field(min_length=1)] = (f"{sys.prefix}-vllm/bin/vllm",)
     vllm_arguments: Words = ()
 
-    max_body_bytes: PositiveInt = 64 * MIB
-    max_body_values: PositiveInt = 2_000_000
+    max_body_bytes: Size = 64 * MIB
+    max_body_values: Count = 2_000_000
     max_body_wait_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 30
-    max_text_chars: PositiveInt = 32_000
-    max_turn_chars: PositiveInt = 1_000_000
-    max_messages: PositiveInt = 10_000
-    max_page_size: PositiveInt = 1_000
-    max_query_chars: PositiveInt = 32_000
-    max_batch_memories: PositiveInt = 1_000
-    max_batch_chars: PositiveInt = 4_000_000
-    max_code_file_bytes: PositiveInt = 2 * MIB
-    max_metadata_bytes: PositiveInt = 64 * KIB
-    max_nesting: Annotated[int, Field(gt=0, le=128)] = 32
-    max_filter_bytes: PositiveInt = 4 * MIB
-    max_filter_conditions: PositiveInt = 1_000
-    max_filter_values: PositiveInt = 10_000
+    max_text_chars: Count = 32_000
+    max_turn_chars: Count = 1_000_000
+    max_messages: Count = 10_000
+    max_page_size: Count = 1_000
+    max_query_chars: Count = 32_000
+    max_batch_memories: Count = 1_000
+    max_batch_chars: Count = 4_000_000
+    max_code_file_bytes: Size = 2 * MIB
+    max_metadata_bytes: Size = 64 * KIB
+    max_nesting: Annotated[Whole, Field(gt=0, le=128)] = 32
+    max_filter_bytes: Size = 4 * MIB
+    max_filter_conditions: Count = 1_000
+    max_filter_values: Count = 10_000
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _none_turns_off(cls, value: object, info: ValidationInfo) -> object:
+        """Or the word would be taken for a file's name, a tenant or a token."""
+        default = cls.model_fields[str(info.field_name)].default
+        return default if default in (None, ()) and spellings.is_nothing(value) else value
 
     @classmethod
     def settings_customise_sources(
@@ -134,7 +155,7 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+        return _Variables(settings_cls), init_settings
 
 
 def load_settings(config_args: dict[str, Any] | None = None) -> Settings:
@@ -142,8 +163,15 @@ def load_settings(config_args: dict[str, Any] | None = None) -> Settings:
         return Settings(**(config_args or {}))
     except ValidationError as error:
         # Pydantic's own message repeats the value, which may be a secret.
-        faults = (f"RETENTIVE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        faults = (_fault(str(fault["loc"][0]), fault["msg"]) for fault in error.errors())
         raise SetupError(f"Invalid setting. {'; '.join(faults)}.") from None
     except SettingsError as error:
         name = re.findall(r'"(\w+)"', str(error))[0]
         raise SetupError(f"Invalid setting. RETENTIVE_{name.upper()} must be a JSON object.") from None
+
+
+def _fault(name: str, message: str) -> str:
+    if name in Settings.model_fields:
+        return f"RETENTIVE_{name.upper()}: {message.removeprefix('Value error, ')}"
+    meant = get_close_matches(name.lower().removeprefix("retentive_"), Settings.model_fields, n=1)
+    return f"`{name}` in the config's args is not a setting" + (f" (`{meant[0]}` is)" if meant else "")

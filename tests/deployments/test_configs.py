@@ -133,7 +133,8 @@ def test_up_shares_one_gpu_between_its_shards_the_encoder_and_vllm(
 
 
 @pytest.mark.parametrize(
-    ("args", "fault"), [({"root_key": "x"}, "RETENTIVE_ROOT_KEY on each node"), ({"modle": "x"}, "MODLE")]
+    ("args", "fault"),
+    [({"root_key": "x"}, "RETENTIVE_ROOT_KEY on each node"), ({"modle": "x"}, "`modle` .* \\(`model` is")],
 )
 def test_a_secret_or_unknown_setting_in_a_config_is_refused(args: dict, fault: str) -> None:
     with pytest.raises(SetupError, match=fault):
