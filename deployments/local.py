@@ -3,6 +3,7 @@
 The first line of that input holds an embedding program's plug-ins, if there are any.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -47,12 +48,16 @@ def main(host: str, port: int) -> None:
     watcher = threading.Thread(target=_watch_parent, args=(deployed,), daemon=True)
     watcher.start()
 
+    # Everything waits for this process, and collections would take a fifth of its imports' time.
+    gc.set_threshold(100_000)
     import ray
+
+    ray.init(address="local", include_dashboard=False, object_store_memory=256 * MIB, log_to_driver=False)
+    # Only now, while Ray's first workers start.
     from ray import serve
 
     from deployments.app import bind
 
-    ray.init(address="local", include_dashboard=False, object_store_memory=256 * MIB, log_to_driver=False)
     serve.start(http_options={"host": host, "port": port}, logging_config=config["logging_config"])
     graph = bind(application["args"], deployment_options(application, load_settings(application["args"])), plugins)
     try:

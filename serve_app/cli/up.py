@@ -15,10 +15,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from serve_app.cli.options import back_up_notice
+from serve_app.cli.options import back_up_notice, printable
 from serve_app.cli.processes import end_processes_of
 from serve_app.cli.ray_environment import bind_fault, ray_environment
-from serve_app.encoding.model import Device, prepare_model
+from serve_app.doctor.machine import check_variables
+from serve_app.encoding.model import Device, model_folder, pick_device, prepare_model
 from serve_app.errors import SetupError
 from serve_app.kit.compile_cache import cache_folder
 from serve_app.kit.files import locked, run_dir_of
@@ -54,6 +55,10 @@ def _interrupt(*_: object) -> None:
 
 
 def _serve(settings: Settings, host: str, port: int, plugins: bytes, token: str | None) -> None:
+    # A misspelt RETENTIVE_DATABASE_URL would otherwise start an empty store without a word.
+    for finding in check_variables():
+        if finding.verdict != "ok":
+            console.print(printable(finding.text), style="bold yellow")
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     run_dir = run_dir_of(settings.data_dir)
     with ExitStack() as stack:
@@ -75,15 +80,17 @@ def _serve(settings: Settings, host: str, port: int, plugins: bytes, token: str 
         if store.made_root_key:
             console.print(back_up_notice(settings), style="bold yellow")
         token = TenantRepository(store).server_token(chosen=token)
-        # No spinner here: a download draws its own progress bars.
-        console.print(f"Loading {settings.model} (the first start downloads and converts it)...")
-        device = prepare_model(settings).device
+        device = pick_device(settings)
+        if not model_folder(settings, device).exists():
+            # No spinner here: a download draws its own progress bars.
+            console.print(f"Fetching and converting the model {settings.model}. This can take a few minutes, once...")
+        prepare_model(settings.model_copy(update={"device": device}))
 
         local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        with _step(f"Starting Ray Serve on the {'GPU' if device == 'cuda' else 'CPU'}"):
+        with _step(f"Starting Ray Serve on the {'GPU' if device == 'cuda' else 'CPU'}, with its logs in {run_dir}"):
             server = stack.enter_context(_ray_serve(settings, run_dir, device, host, port, plugins))
             _wait_until_healthy(server, run_dir, local_host, port)
-        _announce(settings, run_dir, f"[{local_host}]" if ":" in local_host else local_host, port, token)
+        _announce(settings, f"[{local_host}]" if ":" in local_host else local_host, port, token)
         server.wait()
         raise _failure(run_dir, "stopped")
 
@@ -145,24 +152,15 @@ def _failure(run_dir: Path, what: str) -> SetupError:
     return SetupError(f"Ray Serve {what}. {log} ends:\n{last_lines}")
 
 
-def _announce(settings: Settings, run_dir: Path, host: str, port: int, token: str) -> None:
+def _announce(settings: Settings, host: str, port: int, token: str) -> None:
     if not sys.stdout.isatty():
         # Output that is not a terminal is probably a log, so the line fetches the key instead.
-        show = [
-            sys.executable,
-            "-m",
-            "serve_app",
-            "server",
-            "token",
-            "--data-dir",
-            os.fspath(settings.data_dir),
-        ]
+        show = [sys.executable, "-m", "serve_app", "server", "token", "--data-dir", os.fspath(settings.data_dir)]
         token = f"$({shlex.join(show)})"
     url = f"http://{host}:{port}"
     body = json.dumps({"user_id": "me", "text": "I moved to Berlin in May."})
     console.print(f"Retentive is ready at {url}", style="bold green")
-    console.print(f"The console is at {url}/console, the API's pages at {url}/docs, and the logs in {run_dir}.")
-    console.print("Ctrl-C stops it.")
+    console.print(f"The console is at {url}/console, and the API's pages at {url}/docs. Ctrl-C stops it.")
     console.print("Store a first memory:\n")
     console.print(
         f'curl {url}/v1/blink/ingest -H "Authorization: Bearer {token}" '

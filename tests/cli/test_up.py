@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import site
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +79,16 @@ def test_ctrl_c_during_the_start_leaves_no_process(unstarted_server: LocalServer
     assert unstarted_server.stop(signal.SIGINT) == 0
     assert unstarted_server.processes() == []
     assert "Traceback" not in unstarted_server.output()
+
+
+def test_up_names_a_misspelt_variable_before_it_starts(tmp_path: Path) -> None:
+    server = LocalServer(tmp_path, RETENTIVE_DATABASE_URI="secret")
+    with socket.create_server(("127.0.0.1", server.port)):
+        server.launch()
+        server.process.wait(60)
+    server.remove()
+
+    assert server.output().startswith("RETENTIVE_DATABASE_URI is not a setting. Did you mean RETENTIVE_DATABASE_URL?")
 
 
 @pytest.mark.parametrize(("replacement", "fault"), [(None, "root key is missing"), ("0" * 64, "root key is wrong")])
