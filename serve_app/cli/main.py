@@ -3,8 +3,9 @@
 import atexit
 import gc
 import sys
+from importlib.metadata import version
 from pkgutil import resolve_name
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -53,8 +54,16 @@ class LazyGroup(TyperGroup):
 app = typer.Typer(cls=LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"retentive {version('retentive')}")
+        raise typer.Exit
+
+
 @app.callback()
-def retentive() -> None:
+def retentive(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
     """A self-hosted memory service for AI agents."""
 
 

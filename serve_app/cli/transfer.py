@@ -1,12 +1,10 @@
 """`retentive import` and `export`. They talk to a running server, with one of its keys."""
 
-import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import IO, Annotated
 
 import typer
 from rich.console import Console
@@ -15,6 +13,7 @@ from rich.progress import Progress
 from serve_app.cli.connection import LOCAL_URL, Key, Url, server_at
 from serve_app.cli.options import json_object, printable
 from serve_app.errors import InvalidRequest, SetupError
+from serve_app.kit.files import replacing
 from serve_app.transfer.dates import DateOrder, iso_time
 from serve_app.transfer.exporter import write_export
 from serve_app.transfer.files import LINES_SUFFIXES, file_rows
@@ -91,9 +90,11 @@ def export_memories(
         raise InvalidRequest("An export is JSON or JSON Lines: name the file .json or .jsonl.")
     if str(file) != "-" and file.exists() and not (force and file.is_file()):
         raise InvalidRequest(f"{file} exists. Choose another name, or replace a file with --force.")
+    if not file.parent.is_dir():
+        raise InvalidRequest(f"There is no folder {file.parent}.")
     server = server_at(url, key)
 
-    def write(target: BinaryIO, as_lines: bool) -> int:
+    def write(target: IO[bytes], as_lines: bool) -> int:
         with _progress() as progress:
             task = progress.add_task("Exporting", total=None)
             return write_export(
@@ -103,15 +104,8 @@ def export_memories(
     if str(file) == "-":
         count = write(sys.stdout.buffer, as_lines=True)
     else:
-        # Private, and under its name only once it is whole.
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".export-") as folder:
-            draft = Path(folder) / "draft"
-            draft.touch(0o600)
-            with draft.open("wb") as target:
-                count = write(target, file.suffix.lower() in LINES_SUFFIXES)
-                target.flush()
-                os.fsync(target.fileno())
-            draft.replace(file)
+        with replacing(file) as target:
+            count = write(target, file.suffix.lower() in LINES_SUFFIXES)
     typer.echo(f"Exported {count:,} memories.", err=str(file) == "-")
 
 

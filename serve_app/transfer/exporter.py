@@ -1,7 +1,7 @@
 """Writes an export as it streams in."""
 
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import ijson
 
@@ -12,7 +12,7 @@ PROGRESS_ROWS = 500
 
 
 def write_export(
-    remote: Remote, request: dict[str, Any], file: BinaryIO, as_lines: bool, on_progress: Callable[[int, int], None]
+    remote: Remote, request: dict[str, Any], file: IO[bytes], as_lines: bool, on_progress: Callable[[int, int], None]
 ) -> int:
     """Returns how many memories it wrote."""
     export = remote.post("/v1/exports/", request | {"include_merged": True})

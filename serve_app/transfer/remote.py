@@ -1,5 +1,6 @@
 """A server that speaks Mem0's API, ours or Mem0's own. Each call here is safe to send again."""
 
+import re
 import ssl
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ import httpx2
 import msgspec
 
 from serve_app.errors import InvalidRequest, SetupError
+from serve_app.spellings import unquoted
 
 FIRST_PAUSE_S = 0.25
 MAX_PAUSE_S = 30
@@ -21,7 +23,7 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 
 class Remote:
     def __init__(self, url: str, key: str, patience_s: float = PATIENCE_S) -> None:
-        url, key = url.strip(), key.strip()
+        url, key = unquoted(url), re.sub(r"(?i)^(bearer|token)\s+", "", unquoted(key))
         if not url.lower().startswith(("http://", "https://")):
             raise SetupError("A server's address starts with http:// or https://.")
         if not key.isascii() or not key.isprintable():

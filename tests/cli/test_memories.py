@@ -80,6 +80,8 @@ async def test_each_slip_is_named_and_erases_nothing(api: Api, cluster: Cluster)
         ("forget", "", "-u", "ana", "--yes"): "`memory_id` must not be blank",
         ("forget", "-u", "ana", "--project", "", "--yes"): "`project_id` must not be blank",
         ("status", "--key", "wrong"): "unknown or has been revoked",
+        ("add", "x", "-u", "ana", "--key", f'"Bearer {viewer.key}"\r'): "may only read",
+        ("export", "no/such.json"): "There is no folder no.",
         ("status", "--key", ""): "Set RETENTIVE_API_KEY",
         ("status", "--url", "http://127.0.0.1:port"): "address is not valid",
         ("status", "--url", f"http://127.0.0.1:{free_port()}"): "Is it running",
