@@ -3,6 +3,8 @@
 import http.client
 import ipaddress
 import json
+import os
+import re
 import stat
 import subprocess
 import sys
@@ -82,19 +84,6 @@ def test_up_makes_a_private_root_key_and_ends_with_a_curl_line_that_works(server
     assert stat.S_IMODE((server.data_dir / "root.key").stat().st_mode) == 0o600
 
 
-def test_the_readme_examples_run(server: LocalServer) -> None:
-    section = (REPOSITORY / "README.md").read_text().split("## Use it")[1]
-    script = section.split("```sh\n")[1].split("```")[0].replace("127.0.0.1:8420", f"127.0.0.1:{server.port}")
-    script = script.replace(
-        ".venv/bin/retentive", f"RETENTIVE_DATA_DIR={server.data_dir} {sys.executable} -m serve_app"
-    )
-    output = subprocess.run(["bash", "-e"], input=script, text=True, capture_output=True, check=True).stdout
-    stored, found, forgotten = map(json.loads, output.replace("}{", "}\n{").splitlines())
-
-    assert found["results"][0]["id"] == stored["id"]
-    assert forgotten["deleted_count"] == 1
-
-
 def test_every_deployment_runs_and_none_has_loaded_what_it_does_not_need(server: LocalServer) -> None:
     replicas = {name: server.replicas(name) for name in ("Ingress", "IndexShard", "Encoder", "Metadata")}
 
@@ -164,6 +153,26 @@ def test_the_first_chat_starts_an_adapter_and_a_disconnect_reaches_the_provider(
 
     server.replicas("Adapters")[0].kill()
     wait_until(lambda: status_of(lambda: client.call("POST", "/v1/chat", request())) == 200)
+
+
+def test_the_readme_examples_run(server: LocalServer, providers: Providers, tmp_path: Path) -> None:
+    """In one shell, as a reader would. tests/clients runs the Python block, which needs Mem0's client."""
+    section = (REPOSITORY / "README.md").read_text().split("## Use it")[1].split("\n## ")[0]
+    blocks = re.findall(r"```(\w*)\n(.*?)```", section, re.DOTALL)
+    script = "".join(code for language, code in blocks if language == "sh").replace("http://127.0.0.1:8420", server.url)
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    own = {"HOME": str(tmp_path), "CLAUDE_CONFIG_DIR": "", "RETENTIVE_DATA_DIR": str(server.data_dir)}
+    options = {"env": os.environ | own | {"BLINK_API_URL": server.url}, "cwd": tmp_path, "stdin": subprocess.DEVNULL}
+    done = subprocess.run(["bash", "-ec", script], text=True, capture_output=True, **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    answers = done.stdout.partition("Saved the key")[0]
+    stored, found, forgotten, chat = map(json.loads, answers.replace("}{", "}\n{").splitlines())
+
+    assert [language for language, _ in blocks if language != "sh"] == ["python"]
+    assert found["results"][0]["id"] == stored["id"]
+    assert forgotten["deleted_count"] == 1
+    assert (chat["choices"][0]["message"]["content"], providers.seen[-1].body["model"]) == ("Hello.", "llama3.2")
+    assert "retentive" in json.loads((tmp_path / ".claude.json").read_text())["mcpServers"]
 
 
 def test_sockets_at_both_replicas_follow_a_block_and_close_with_their_token(server: LocalServer) -> None:
