@@ -37,7 +37,8 @@ COMMANDS = {
 class LazyGroup(TyperGroup):
     def __init__(self, **options: Any) -> None:
         # The names are enough for Typer to list the commands, and to suggest one after a slip.
-        super().__init__(**options | {"commands": dict.fromkeys(COMMANDS)})
+        options["commands"] = dict.fromkeys(COMMANDS)
+        super().__init__(**options)
 
     def get_command(self, ctx: object, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
