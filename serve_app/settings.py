@@ -54,9 +54,11 @@ Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda name: 
 
 class _Variables(EnvSettingsSource):
     def prepare_field_value(self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool) -> Any:
-        # Quotes mean something in a command, and every character of a root key counts.
-        if value and field_name not in ("vllm_command", "vllm_arguments", "root_key", "next_root_key"):
-            value = spellings.unquoted(value)
+        # Every character of a root key counts, and quotes mean something in a command.
+        if value and field_name not in ("root_key", "next_root_key"):
+            if spellings.has_comment(value):
+                raise SetupError(f"Invalid setting. RETENTIVE_{field_name.upper()}: move its comment to another line.")
+            value = value if field_name in ("vllm_command", "vllm_arguments") else spellings.unquoted(value)
         is_set = value and not value.isspace()
         return super().prepare_field_value(field_name, field, value, value_is_complex) if is_set else None
 

@@ -18,6 +18,11 @@ def unquoted(text: str) -> str:
     return quoted[2].strip() if quoted else text
 
 
+def has_comment(text: str) -> bool:
+    """Docker and systemd take one that follows a value for part of it."""
+    return bool(re.search(r"\s#\s", text))
+
+
 def is_nothing(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null"))
 

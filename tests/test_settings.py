@@ -60,6 +60,13 @@ def test_a_variable_overrides_the_config_unless_it_is_blank(monkeypatch: pytest.
     assert (settings.standalone, settings.vllm_model) == (False, None)
 
 
+def test_a_comment_does_not_become_part_of_a_path(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("RETENTIVE_DATA_DIR", "/srv/data  # the big disk")
+
+    with pytest.raises(SetupError, match="RETENTIVE_DATA_DIR: move its comment"):
+        load_settings()
+
+
 def test_a_root_key_keeps_its_quotes(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("RETENTIVE_ROOT_KEY", '"key"')
 
