@@ -77,7 +77,8 @@ def find_root_key(settings: Settings, sealed: SealedSecrets) -> FoundKey:
         _check_length(secret)
     raise SetupError(
         "The root key is wrong: it does not open this store. Use the key that the store was made with, or last "
-        f"rotated to, from RETENTIVE_ROOT_KEY or {root_key_path(settings)}."
+        f"rotated to, from RETENTIVE_ROOT_KEY or {root_key_path(settings)}. Quotes around it, or a byte-order mark "
+        "that an editor has added, make it another key."
     )
 
 
