@@ -14,7 +14,7 @@ from retentive_client.models import (
     SkippedFile,
 )
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "ApiError",
     "Client",
