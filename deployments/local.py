@@ -25,11 +25,14 @@ def deployment_options(application: dict[str, Any], settings: Settings) -> dict[
     options = {entry["name"]: {k: v for k, v in entry.items() if k != "name"} for entry in application["deployments"]}
     for name, count in (("IndexShard", settings.shards), ("Ingress", settings.ingress_replicas)):
         options[name]["num_replicas"] = count or options[name]["num_replicas"]
+    options["Encoder"]["autoscaling_config"] = dict.fromkeys(
+        ("min_replicas", "max_replicas"), settings.encoder_replicas
+    )
     if settings.vllm_model:
         options["Vllm"]["autoscaling_config"] = {"min_replicas": 1, "max_replicas": 1}
     if settings.device == "cuda":
         for_vllm = VLLM_GPU_PERCENT if settings.vllm_model else 0
-        each = (100 - for_vllm) // (options["IndexShard"]["num_replicas"] + 1)
+        each = (100 - for_vllm) // (options["IndexShard"]["num_replicas"] + settings.encoder_replicas)
         for name, percent in (("IndexShard", each), ("Encoder", each), ("Vllm", for_vllm)):
             options[name]["ray_actor_options"] = {**options[name]["ray_actor_options"], "num_gpus": percent / 100}
     return options

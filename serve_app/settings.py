@@ -85,6 +85,7 @@ class Settings(BaseSettings):
 
     shards: Count | None = None
     ingress_replicas: Count | None = None
+    encoder_replicas: Count = 1
     shard_ram_bytes: Size = 4 * GIB
     shard_gpu_bytes: Size = 4 * GIB
     gpu_approximate_rows: Annotated[Whole, Field(ge=10_000)] | None = None

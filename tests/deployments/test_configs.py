@@ -132,6 +132,15 @@ def test_up_shares_one_gpu_between_its_shards_the_encoder_and_vllm(
     assert shares == {"Ingress": 0, "IndexShard": each, "Encoder": each, "Metadata": 0, "Adapters": 0, "Vllm": vllm}
 
 
+def test_up_shares_the_gpu_among_its_encoders() -> None:
+    options = deployment_options(
+        read_config("dev.yaml")["applications"][0], Settings(device="cuda", encoder_replicas=4)
+    )
+
+    assert options["Encoder"]["autoscaling_config"] == {"min_replicas": 4, "max_replicas": 4}
+    assert options["Encoder"]["ray_actor_options"]["num_gpus"] == 0.2
+
+
 @pytest.mark.parametrize(
     ("args", "fault"),
     [({"root_key": "x"}, "RETENTIVE_ROOT_KEY on each node"), ({"modle": "x"}, "`modle` .* \\(`model` is")],
