@@ -1,34 +1,29 @@
-"""Recall on LoCoMo and on plain notes through the HTTP API, with each call's time, beside plain searches and Mem0.
-
-python -m loadtests.recall locomo.json [--mem0-python /path/to/venv/bin/python]
-"""
+"""Recall on LoCoMo and on plain notes through the HTTP API, beside plain searches and Mem0."""
 
 import argparse
-import json
-import subprocess
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 
 from loadtests.baselines import plain_rankings
+from loadtests.benchmark.rows import TOP_K, Narrowing, Row
+from loadtests.benchmark.systems import MEM0, PEERS
+from loadtests.benchmark.worker import CHECKOUT, Worker, worker
 from loadtests.client import Client
 from loadtests.locomo import Conversation, Question, read_conversations
 from loadtests.notes import read_notes
 from loadtests.server import scratch_server
-from loadtests.timing import Timings
 from serve_app.encoding.encoder import TextEncoder
 from serve_app.encoding.model import prepare_model
 from serve_app.settings import load_settings
 
-TOP_K = 10
-OURS, THEIRS = "Retentive, over HTTP", "Mem0, in process"
+OURS = "Retentive, over HTTP"
 
 
 @dataclass
 class Run:
-    adds: Timings = field(default_factory=Timings)
-    searches: Timings = field(default_factory=Timings)
     answers: list[tuple[Question, list[str]]] = field(default_factory=list)
 
     def score(self, conversation: Conversation, found: list[list[str]]) -> None:
@@ -44,60 +39,48 @@ class Run:
         if len(categories) > 1:
             parts = (f"{each}: {self.recall(5, each):.1f} / {self.recall(TOP_K, each):.1f}" for each in categories)
             print(f"    by category, @5 / @{TOP_K}  {',  '.join(parts)}")
-        if self.adds.client_ms:
-            print(f"    add     {self.adds}\n    search  {self.searches}")
 
 
-def run_retentive(client: Client, conversation: Conversation, run: Run) -> None:
+def by_retentive(client: Client, conversation: Conversation) -> list[list[str]]:
     for turn in conversation.turns:
-        run.adds.time(client.ingest, **turn)
+        client.ingest(**turn)
     answers = [
-        run.searches.time(client.query, query=question.text, user_id=conversation.user_id, top_k=TOP_K)
+        client.query(query=question.text, user_id=conversation.user_id, top_k=TOP_K)
         for question in conversation.questions
     ]
-    run.score(conversation, [[result["metadata"]["turn"] for result in answer["results"]] for answer in answers])
+    return [[result["metadata"]["turn"] for result in answer["results"]] for answer in answers]
 
 
-def run_mem0(python: Path, conversation: Conversation, run: Run) -> None:
-    """Each conversation gets an empty store, which is Mem0's quickest case."""
-    questions = [question.text for question in conversation.questions]
-    job = {"model": load_settings().model, "turns": conversation.turns, "questions": questions, "top_k": TOP_K}
-    peer = subprocess.run(
-        [python, "-P", Path(__file__).with_name("mem0_peer.py")], input=json.dumps(job), capture_output=True, text=True
-    )
-    if peer.returncode:
-        raise RuntimeError(peer.stderr)
-    result = json.loads(peer.stdout.splitlines()[-1])
-    run.adds.client_ms += result["add_ms"]
-    run.searches.client_ms += result["search_ms"]
-    run.score(conversation, result["found"])
+def by_mem0(mem0: Worker, conversation: Conversation) -> list[list[str]]:
+    turns = conversation.turns
+    mem0.call("empty")
+    for number, turn in enumerate(turns):
+        mem0.call("add", Row(number, turn["text"]))
+    answers = [mem0.call("query", question.text, Narrowing()).answer for question in conversation.questions]
+    return [[turns[number]["metadata"]["turn"] for number in answer["found"]] for answer in answers]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--mem0-python", type=Path, help="a Python with mem0ai and sentence-transformers")
+    parser.add_argument("--mem0", action="store_true", help="also Mem0's library, which scripts/setup-peers installs")
     arguments = parser.parse_args()
     encoder = TextEncoder(prepare_model(load_settings()), bulk=True)
-    with scratch_server() as server:
+    with scratch_server() as server, ExitStack() as stack:
         server.start()
-        key = server.new_key("benchmark")
+        key, peer = server.new_key("benchmark"), f"loadtests.benchmark.peers.{PEERS[MEM0]}"
+        mem0 = arguments.mem0 and stack.enter_context(worker(CHECKOUT / ".venv-peers", peer, server.folder / "mem0"))
         for title, conversations in (("LoCoMo", read_conversations(arguments.data)), ("Notes", [read_notes()])):
             runs: defaultdict[str, Run] = defaultdict(Run)
-            # In turns, so that a slow spell on the machine hits both.
             for conversation in conversations:
-                run_retentive(Client(server.url, key), conversation, runs[OURS])
-                if arguments.mem0_python:
-                    run_mem0(arguments.mem0_python, conversation, runs[THEIRS])
+                runs[OURS].score(conversation, by_retentive(Client(server.url, key), conversation))
+                if mem0:
+                    runs[MEM0].score(conversation, by_mem0(mem0, conversation))
                 for name, found in plain_rankings(conversation, encoder).items():
                     runs[name].score(conversation, found)
             print(f"{title}: {len(runs[OURS].answers)} questions")
             for name, run in runs.items():
                 run.report(name)
-            if arguments.mem0_python:
-                add = median(runs[THEIRS].adds.client_ms) / median(runs[OURS].adds.client_ms)
-                search = median(runs[THEIRS].searches.client_ms) / median(runs[OURS].searches.client_ms)
-                print(f"  Retentive adds {add:.2f} and searches {search:.2f} times as fast as Mem0", flush=True)
 
 
 if __name__ == "__main__":

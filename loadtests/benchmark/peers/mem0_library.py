@@ -24,16 +24,20 @@ class Mem0Library(Encoding):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder, self._memory = folder / "store", None
+        self._dimension = len(self.encoder.query("dimension"))
         # With spaCy's stop words, in place of a list that fastembed would download.
         self._bm25 = SparseTextEmbedding("Qdrant/bm25", specific_model_path=str(folder), stopwords=STOP_WORDS)
 
-    def seed(self, bank: Bank, _kept: Path) -> None:
-        """Stores what `add` would, without encoding again."""
+    def empty(self) -> None:
         self.close()
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
-        self._size, self._dimension = bank.size, bank.dimension
         self._open()
+
+    def seed(self, bank: Bank, _kept: Path) -> None:
+        """Stores what `add` would, without encoding again."""
+        self.empty()
+        self._size = bank.size
         store = self._memory.vector_store
         database = store.client._client.collections[store.collection_name].storage.storage
         # For this connection only. Each row is a commit.
