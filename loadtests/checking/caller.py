@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections import Counter
-from typing import Any
+from typing import Any, Literal
 
 from loadtests.checking.journal import Bank, Journal
 from loadtests.client import Client, HttpError
@@ -15,6 +15,10 @@ RETRY_PAUSE_S = 0.2
 """Sooner than `Retry-After` asks, so as to keep up the pressure."""
 _NO_ROUTES = "/-/routes"
 """In the 404 of a proxy that has only just started, which a load balancer's health check would keep clients from."""
+
+Way = Literal["search", "list", "export"]
+"""A search reads a shard's memory, and a list must show what Postgres holds. Only an export is sure to read it there,
+but that is no snapshot, so it is for a bank that nobody is writing."""
 
 
 class Unanswered(Exception):
@@ -80,14 +84,19 @@ class Caller:
         time.sleep(RETRY_PAUSE_S)
         raise Unanswered
 
-    def check(self, bank: Bank, *, from_postgres: bool) -> None:
-        """Reads the whole bank. A list without filters comes from Postgres, and a search from a shard's memory."""
-        read = self.journal.begin_read(bank, from_postgres=from_postgres)
-        if from_postgres:
-            page = self.call("GET", f"/v1/memories/?user_id={bank.user}&page=1&page_size=1000")
-            texts = [memory["memory"] for memory in page["results"]]
-        else:
-            found = self.call("POST", "/v1/blink/query", {"query": "note", "user_id": bank.user, "top_k": 100})
-            texts = [memory["text"] for memory in found["results"]]
-        self.journal.check(read, texts)
+    def check(self, bank: Bank, way: Way) -> None:
+        """Reads the whole bank."""
+        read = self.journal.begin_read(bank, from_postgres=way != "search")
+        self.journal.check(read, self._texts_of(bank.user, way))
         self.tally.add("reads")
+
+    def _texts_of(self, user_id: str, way: Way) -> list[str]:
+        if way == "search":
+            found = self.call("POST", "/v1/blink/query", {"query": "note", "user_id": user_id, "top_k": 100})
+            return [memory["text"] for memory in found["results"]]
+        if way == "list":
+            memories = self.call("GET", f"/v1/memories/?user_id={user_id}&page=1&page_size=1000")["results"]
+        else:
+            export = self.call("POST", "/v1/exports/", {"user_id": user_id})
+            memories = self.call("POST", "/v1/exports/get/", {"export_id": export["id"]})["data"]["memories"]
+        return [memory["memory"] for memory in memories]

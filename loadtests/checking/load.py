@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from loadtests.checking.caller import PATIENCE_S, Caller, Tally, Unanswered
-from loadtests.checking.journal import Journal
+from loadtests.checking.caller import PATIENCE_S, Caller, Tally, Unanswered, Way
+from loadtests.checking.journal import Bank, Journal
 from loadtests.checking.writer import Writer
 from loadtests.rig.waiting import wait_for
 
@@ -63,21 +63,21 @@ class Load:
     def audit(self) -> None:
         """Checks every bank that was ever used, in Postgres and in its shard."""
 
-        def checked(caller: Caller, *arguments: object, **options: bool) -> bool:
+        def checked(caller: Caller, bank: Bank, way: Way) -> bool:
             with suppress(Unanswered):
-                caller.check(*arguments, **options)
+                caller.check(bank, way)
                 return True
             return False
 
         callers = {tenant: self.caller(tenant) for tenant in self._keys}
-        for bank, from_postgres in itertools.product(self.journal.banks, (True, False)):
-            wait_for(f"{bank} to answer", partial(checked, callers[bank.tenant], bank, from_postgres=from_postgres), 60)
+        for bank, way in itertools.product(self.journal.banks, ("export", "search")):
+            wait_for(f"{bank} to answer", partial(checked, callers[bank.tenant], bank, way), 60)
 
     def _read(self, caller: Caller, chance: random.Random) -> None:
         among = self.journal.banks[-RECENT_BANKS if chance.random() < 0.9 else 0 :]
         if banks := [bank for bank in among if bank.tenant == caller.tenant]:
             with suppress(Unanswered):
-                caller.check(chance.choice(banks), from_postgres=chance.random() < 0.25)
+                caller.check(chance.choice(banks), "list" if chance.random() < 0.25 else "search")
 
     def _repeat(self, step: Callable[[], None], caller: Caller, max_pause_s: float) -> threading.Thread:
         def repeat() -> None:

@@ -9,20 +9,24 @@ from serve_app.messages.banks import Fetch, Locate, Page, ReadPage
 from serve_app.records.memory import Record
 from serve_app.shard.bank import Bank
 from serve_app.shard.cache import BankCache
+from serve_app.shard.writer import Writer
 
 MAX_SCANNED_MEMORIES = 16_384
 """For a list with no filter. In a larger bank, Postgres's index by time finds a page sooner."""
 
 
 class Lookups:
-    def __init__(self, cache: BankCache, archive: Archive) -> None:
+    def __init__(self, cache: BankCache, writer: Writer, archive: Archive) -> None:
         self._cache = cache
+        self._writer = writer
         self._archive = archive
 
     async def answer(self, request: Fetch | Locate | ReadPage) -> object:
         # Ids are unique in a tenant, so what its default project has is nowhere else.
         scope = request.reach.scope()
-        if request.reach.user_id is not None and (bank := self._cache.pin(scope, scope.partition)):
+        # During a write, Postgres may be ahead of the bank, and another user's list may have shown part of that batch.
+        is_current = request.reach.user_id is not None and not self._writer.is_writing(scope)
+        if is_current and (bank := self._cache.pin(scope, scope.partition)):
             try:
                 async with bank.index_lock:
                     found = await _page(bank, request) if isinstance(request, ReadPage) else _by_ids(bank, request)

@@ -82,7 +82,7 @@ class ShardService:
         self._searcher = Searcher(self.cache, dispatcher)
         self._sweeper = Sweeper(self.cache, self._writer)
         self._archive = Archive(self._database, vault)
-        self._lookups = Lookups(self.cache, self._archive)
+        self._lookups = Lookups(self.cache, self._writer, self._archive)
         self._exports = ExportRepository(self._database, vault, self._archive)
         self._participant = Participant(self._stager, self._writer)
         self._reencoder = Reencoder(self.cache, self._writer, dispatcher, repository, self.leases)

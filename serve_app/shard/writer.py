@@ -78,6 +78,9 @@ class Writer:
             raise outcome
         return outcome
 
+    def is_writing(self, scope: Scope) -> bool:
+        return (gate := self._gates.get(scope)) is not None and gate.locked()
+
     async def stored_bank(self, scope: Scope, *, create: bool) -> StoredBank:
         """For what is sealed under a bank's key and erased with it, without loading its memories."""
         bank_id = bank_id_of(self._vault, scope)

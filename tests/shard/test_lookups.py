@@ -1,7 +1,9 @@
+import asyncio
 from typing import Any
 
 import pytest
 
+from serve_app.shard.draft import Draft
 from serve_app.storage.database import Database
 from tests.support.cluster import Api, Cluster
 
@@ -60,3 +62,22 @@ async def test_a_shard_whose_lease_may_have_lapsed_does_not_answer_from_its_bank
 
     assert (await api.call("POST", "/v3/memories/", user_id=user))["results"] == []
     assert await api.status("GET", f"/v1/memories/{memory_id}/?user_id={user}") == 404
+
+
+async def test_a_list_shows_a_commit_that_the_bank_does_not_show_yet(api: Api, monkeypatch: pytest.MonkeyPatch) -> None:
+    await api.ingest("first")
+    apply, committed, go_on = Draft.apply, asyncio.Event(), asyncio.Event()
+
+    async def apply_later(draft: Draft) -> None:
+        committed.set()
+        await go_on.wait()
+        await apply(draft)
+
+    monkeypatch.setattr(Draft, "apply", apply_later)
+    writing = asyncio.create_task(api.ingest("second"))
+    await committed.wait()
+    page = await api.call("POST", "/v3/memories/", user_id="ana")
+    go_on.set()
+    await writing
+
+    assert [each["memory"] for each in page["results"]] == ["second", "first"]
