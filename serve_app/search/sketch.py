@@ -24,6 +24,8 @@ _COUNTED_ROWS, _ROWS_AT_ONCE, _ENTRY_BYTES = 32_768, 16_384, 16
 _LEVELS = np.array([-1.51, -0.4528, 0.4528, 1.51], np.float32)
 _GRID = np.stack([np.repeat(_LEVELS, 4), np.tile(_LEVELS, 4)], axis=1)
 _NO_ROW, _OFFSET_BITS = -1, 32
+_ONLY_CELL = np.zeros(1, np.int64)
+_ANY_ROW = faiss.IDSelectorRange(0, 2**62)
 
 faiss.omp_set_num_threads(1)
 
@@ -42,7 +44,7 @@ class Sketch:
         faiss.copy_array_to_vector(grid.ravel(), index.pq.centroids)
         index.by_residual, index.is_trained = False, True
         index.make_direct_map()
-        self._index = index
+        self._index, self._parameters = index, faiss.SearchParametersIVF()
         self.rows = self._entries = 0
         for start in range(0, len(vectors), _ROWS_AT_ONCE):
             self.extend(vectors[start : start + _ROWS_AT_ONCE])
@@ -69,22 +71,21 @@ class Sketch:
             self._index.direct_map.array.resize(self.rows)
 
     def nearest(self, query: Floats, allowed: Mask | None, count: int) -> Rows:
-        if allowed is None:
-            selector = faiss.IDSelectorRange(0, self.rows)
-        else:
+        selector = _ANY_ROW
+        if allowed is not None:
             selector = faiss.IDSelectorBitmap(np.packbits(allowed := allowed[: self.rows], bitorder="little"))
         query = _in_pairs(query[None])
         cells = self._cells_for(query[0], allowed)
-        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=len(cells))
+        self._parameters.sel, self._parameters.nprobe = selector, len(cells)
         scores, rows, unused = np.empty(count, np.float32), np.empty(count, np.int64), np.zeros(len(cells), np.float32)
         pointers = map(faiss.swig_ptr, (cells, unused, scores, rows))
-        self._index.search_preassigned_c(1, faiss.swig_ptr(query), count, *pointers, False, parameters)
+        self._index.search_preassigned_c(1, faiss.swig_ptr(query), count, *pointers, False, self._parameters)
         return rows[rows >= 0]
 
     def _cells_for(self, query: Floats, allowed: Mask | None) -> Rows:
+        if len(self._centres) == 1:
+            return _ONLY_CELL
         order = np.argsort(self._centres @ -query)
-        if len(order) == 1:
-            return order
         step = self.rows // _COUNTED_ROWS | 1
         cells = self._places()[::step] >> _OFFSET_BITS
         held = sizes = np.bincount(cells, minlength=len(order))[order]
