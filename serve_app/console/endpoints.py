@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from serve_app.console.bundle import bundled
+from serve_app.http.faults import routing_fault
 from serve_app.services import Services
 
 CONSOLE_PATH = "/console"
@@ -46,7 +47,7 @@ def add_console_routes(router: APIRouter, _: Services) -> None:
     async def file(request: Request) -> Response:
         name = request.path_params["name"]
         if name not in files:
-            raise HTTPException(404)
+            return await routing_fault(request, HTTPException(404))
         # During an upgrade, the page may have come from a replica of another release.
         keep = "max-age=31536000, immutable" if request.path_params["edition"] == edition else "no-store"
         return Response(files[name], 200, _HEADERS | {"Cache-Control": keep}, _TYPES[Path(name).suffix])
