@@ -31,6 +31,7 @@ def cold_query(trial: Trial) -> ByName:
             contender.call("query", trial.corpus.text(), ALL)
             contender.call("chill")
         timings[contender.name] = add_to(Timings(), [_checked(contender.call("wake", trial.question(contender), ALL))])
+    trial.warm_peers()
     return timings
 
 

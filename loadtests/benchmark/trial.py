@@ -38,7 +38,12 @@ class Trial:
         bank, peers = pickle.loads(file.read_bytes()), self.systems.peers(self.size, both_encoders=False)
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda peer: peer.call("seed", bank, self._kept), peers))
+        self.warm_peers()
         return bank
+
+    def warm_peers(self) -> None:
+        for peer in self.offering("warm", encodes=False):
+            peer.call("warm")
 
     def use_bank(self, *, anew: bool = False) -> str:
         """Points the interfaces at a user who has the bank. A new one is not yet loaded."""

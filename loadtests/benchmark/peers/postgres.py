@@ -62,6 +62,10 @@ class Postgres(VectorStore):
 
     wake = VectorStore.query
 
+    def warm(self) -> None:
+        self._db.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
+        self._db.execute("SELECT pg_prewarm(oid) FROM pg_class WHERE relname LIKE 'memories%'")
+
     def search(self, vector: Floats, narrowing: Narrowing) -> list[int]:
         statement = f"SELECT {_COLUMNS} FROM memories {_where(narrowing)} ORDER BY embedding <#> %b LIMIT {TOP_K}"
         return [row[1] for row in self._db.execute(statement, [vector])]
