@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from serve_app.kit.arrays import Floats, Mask, Rows
 from serve_app.kit.compiled import compiled, reads, writes
@@ -93,12 +94,13 @@ def add_dates(signals: Floats, table: Table, rows: Rows, first: int, last: int, 
         signals[place, weights.TELLS_OF_DATE] = told
 
 
-@compiled(TABLE, reads("boolean"), "int64", "int64", "boolean")
-def said_around(table: Table, allowed: Mask, first: int, last: int, any_year: bool) -> Mask:
-    """The allowed rows that were said on those days, or soon after."""
-    near = np.empty(len(table), np.bool_)
-    for row in range(len(table)):
-        since = table[row, DAY] - first + 1.0
-        since -= math.floor(since / YEAR_DAYS) * YEAR_DAYS * any_year
-        near[row] = 0 <= since <= last - first + DAYS_AFTER and (not len(allowed) or allowed[row])
+@compiled(reads("int32"), "int64", "int64", "boolean")
+def said_around(days: NDArray[np.int32], first: int, last: int, any_year: bool) -> Mask:
+    """The rows that were said on those days, or soon after."""
+    near, period = np.empty(len(days), np.bool_), YEAR_DAYS * any_year
+    # With no branch, so that it is vectorised.
+    for row in range(len(days)):
+        since = days[row] - (first - 1.0)
+        since -= np.floor(since * (1 / YEAR_DAYS)) * period
+        near[row] = (since >= 0) & (since <= last - first + DAYS_AFTER)
     return near

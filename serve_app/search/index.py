@@ -12,7 +12,7 @@ from serve_app.kit.arrays import Packed
 from serve_app.kit.gaps import Gaps
 from serve_app.language.readings import Bag, Reading, Span, bag_of, readings_of
 from serve_app.language.terms import terms_of
-from serve_app.ranking.cues import ASIDE, COLUMNS, FLAGS, HEAD, IS_ASIDE, Speaker, code_of, cues_of, speaker_of
+from serve_app.ranking.cues import ASIDE, COLUMNS, DAY, FLAGS, HEAD, IS_ASIDE, Speaker, code_of, cues_of, speaker_of
 from serve_app.ranking.threads import TURN_BYTES, Threads, session_of
 from serve_app.records.memory import Memory
 from serve_app.search.keywords import KeywordIndex
@@ -37,6 +37,8 @@ class SearchIndex:
         """Files each memory under its first row."""
         self.table = array("i")
         """Each row's cues."""
+        self.days = array("i")
+        """That column of the table again, since a query with a date reads all of it."""
         self.threads = Threads(self.table)
         self.words: list[bytes] = []
         self.alive = bytearray()
@@ -121,6 +123,7 @@ class SearchIndex:
         self.words += words[reused:]
         self.alive += b"\1" * more
         self.follows += bytes(more)
+        self.days += array("i", [0]) * more
         self._bytes += _ROW_BYTES * len(rows) + sum(map(len, words))
         self.vectors.put(rows, vectors)
         self.keywords.add(rows, bags)
@@ -128,7 +131,7 @@ class SearchIndex:
 
     def _free_row(self, row: int, gaps: Gaps | None) -> None:
         self._bytes -= _ROW_BYTES + len(self.words[row])
-        self.alive[row], self.follows[row], self.words[row] = 0, 0, b""
+        self.alive[row], self.follows[row], self.days[row], self.words[row] = 0, 0, 0, b""
         self.table[row * COLUMNS : (row + 1) * COLUMNS] = _NO_CUES
         self.keywords.remove(row, gaps)
         self._free_rows.append(row)
@@ -138,8 +141,8 @@ class SearchIndex:
             first, speaker, session = rows[0], speaker_of(memory, readings[0]), session_of(memory)
             session_code = code_of((self.user_id, session)) if speaker else 0
             for row, reading in zip(rows, readings):  # noqa: B905
-                self.follows[row] = row != first
                 _write_cues(self.table, row * _CUES.size, *cues_of(memory, reading, first - row, speaker, session_code))
+                self.follows[row], self.days[row] = row != first, self.table[row * COLUMNS + DAY]
             if speaker:
                 self.threads.add(first, memory, speaker, session)
             if memory.traits.before or memory.traits.after:

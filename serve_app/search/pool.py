@@ -14,9 +14,11 @@ from serve_app.filters.grammar import View
 from serve_app.kit.arrays import Mask, Rows
 from serve_app.kit.pacing import paced
 from serve_app.kit.postings import pooled
+from serve_app.language.periods import Days
 from serve_app.messages.census import Census
 from serve_app.ranking.cues import COLUMNS, HEAD
 from serve_app.ranking.matching import EXACT_TERM, NAME_TERM, PLAIN_TERM, SCRIPT_TERM, focus
+from serve_app.ranking.priors import said_around
 from serve_app.ranking.queries import Query
 from serve_app.records.memory import Hit
 from serve_app.search.hits import hits_of
@@ -76,9 +78,8 @@ class Pool:
             weights = term_weights(census.containing if census else list(map(len, lists)), passages, names)
             match = KeywordMatch([(lists[place], weight) for place, weight in weights.items()], lengths, mean_length)
             parts = np.array([_part_of(query, query.terms[place]) for place in weights], np.int64)
-            evidence.append(
-                Evidence(query, encoded.words, allowed, depth, match, parts, match.shortlist(allowed, depth))
-            )
+            shortlists = match.shortlist(allowed, depth), query.days and self._said_around(query.days, allowed)
+            evidence.append(Evidence(query, encoded.words, allowed, depth, match, parts, *shortlists))
         return [rank(*pair, table, self._words_at) async for pair in paced(zip(evidence, await scan(), strict=True))]
 
     async def _enough_hits(self, question: Question, ranked: Ranked, census: Census | None) -> list[Hit]:
@@ -116,6 +117,10 @@ class Pool:
             selected = selected.copy()
             selected[followers] = selected[followers + table[followers, HEAD]]
         return selected if alive is None else selected & alive
+
+    def _said_around(self, days: Days, allowed: Mask | None) -> Mask:
+        near = said_around(_joined([index.days for index in self._indexes], np.int32), *days)
+        return near if allowed is None else near & allowed
 
     async def _lists_of(self, terms: list[str]) -> list[EntryArray]:
         if len(self._keywords) == 1:

@@ -11,7 +11,7 @@ from serve_app.kit.compiled import compiled, reads
 from serve_app.language.readings import TELLS_CHANGE
 from serve_app.ranking.cues import FLAGS, IS_ASIDE
 from serve_app.ranking.matching import TABLE, Table, match_signals, with_neighbours
-from serve_app.ranking.priors import add_dates, add_forms, add_speakers, said_around
+from serve_app.ranking.priors import add_dates, add_forms, add_speakers
 from serve_app.ranking.queries import Query
 from serve_app.ranking.weights import KEYWORDS, KEYWORDS_NEARBY, WEIGHTS
 from serve_app.ranking.words import add_words, nearest_words, windows_of
@@ -34,6 +34,8 @@ class Evidence(NamedTuple):
     parts: Rows
     """What part each of the keywords' terms plays."""
     by_keywords: Rows
+    on_its_days: Mask | None
+    """The allowed rows of about the date that the query names."""
 
 
 class Ranked(NamedTuple):
@@ -48,8 +50,8 @@ class Ranked(NamedTuple):
 def rank(evidence: Evidence, cosines: Cosines, table: Table, words_at: Callable[[Rows], list[bytes]]) -> Ranked:
     query, allowed = evidence.query, _ALL if evidence.allowed is None else evidence.allowed
     seeds = union(cosines.nearest(evidence.allowed, evidence.depth), evidence.by_keywords)
-    if query.days:
-        seeds = union(seeds, cosines.nearest(said_around(table, allowed, *query.days), evidence.depth // 2))
+    if evidence.on_its_days is not None:
+        seeds = union(seeds, cosines.nearest(evidence.on_its_days, evidence.depth // 2))
     rows = with_neighbours(table, allowed, seeds)
     if len(rows) > len(seeds):
         rows.sort()

@@ -5,6 +5,8 @@ A very large one is clustered, and its cells are scanned nearest first, until th
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -24,10 +26,21 @@ _COUNTED_ROWS, _ROWS_AT_ONCE, _ENTRY_BYTES = 32_768, 16_384, 16
 _LEVELS = np.array([-1.51, -0.4528, 0.4528, 1.51], np.float32)
 _GRID = np.stack([np.repeat(_LEVELS, 4), np.tile(_LEVELS, 4)], axis=1)
 _NO_ROW, _OFFSET_BITS = -1, 32
+_RECOUNT_AT = 1.005
 _ONLY_CELL = np.zeros(1, np.int64)
 _ANY_ROW = faiss.IDSelectorRange(0, 2**62)
 
 faiss.omp_set_num_threads(1)
+_second_core = ThreadPoolExecutor(1, "sketch", faiss.omp_set_num_threads, (1,))
+
+
+class _Census(NamedTuple):
+    """Of every `step`th row, when there were so many `entries`."""
+
+    entries: int
+    step: int
+    cells: Rows
+    sizes: Rows
 
 
 class Sketch:
@@ -44,10 +57,11 @@ class Sketch:
         faiss.copy_array_to_vector(grid.ravel(), index.pq.centroids)
         index.by_residual, index.is_trained = False, True
         index.make_direct_map()
-        self._index, self._parameters = index, faiss.SearchParametersIVF()
+        self._index = index
         self.rows = self._entries = 0
         for start in range(0, len(vectors), _ROWS_AT_ONCE):
             self.extend(vectors[start : start + _ROWS_AT_ONCE])
+        self._census = self._count_cells()
 
     @property
     def ram_bytes(self) -> int:
@@ -76,27 +90,44 @@ class Sketch:
             selector = faiss.IDSelectorBitmap(np.packbits(allowed := allowed[: self.rows], bitorder="little"))
         query = _in_pairs(query[None])
         cells = self._cells_for(query[0], allowed)
-        self._parameters.sel, self._parameters.nprobe = selector, len(cells)
+        if len(cells) == 1:
+            return self._scan(query, cells, selector, count)[1]
+        # One core cannot use all of the memory's bandwidth.
+        other_half = _second_core.submit(self._scan, query, cells[1::2].copy(), selector, count)
+        halves = self._scan(query, cells[::2].copy(), selector, count), other_half.result()
+        scores, rows = map(np.concatenate, zip(*halves, strict=True))
+        best: Rows = rows[scores.argsort()[-count:]]
+        return best
+
+    def _scan(self, query: Floats, cells: Rows, selector: object, count: int) -> tuple[Floats, Rows]:
+        parameters = faiss.SearchParametersIVF()
+        parameters.sel, parameters.nprobe = selector, len(cells)
         scores, rows, unused = np.empty(count, np.float32), np.empty(count, np.int64), np.zeros(len(cells), np.float32)
         pointers = map(faiss.swig_ptr, (cells, unused, scores, rows))
-        self._index.search_preassigned_c(1, faiss.swig_ptr(query), count, *pointers, False, self._parameters)
-        return rows[rows >= 0]
+        self._index.search_preassigned_c(1, faiss.swig_ptr(query), count, *pointers, False, parameters)
+        found = rows >= 0
+        return scores[found], rows[found]
 
     def _cells_for(self, query: Floats, allowed: Mask | None) -> Rows:
         if len(self._centres) == 1:
             return _ONLY_CELL
-        order = np.argsort(self._centres @ -query)
+        if self._entries > self._census.entries * _RECOUNT_AT:
+            self._census = self._count_cells()
+        _, step, cells, sizes = self._census
+        order, held = np.argsort(self._centres @ -query), sizes
+        if allowed is not None:
+            held = np.bincount(cells, allowed[::step][: len(cells)], len(order))
+            is_crowded = held * len(cells) > CROWDING * sizes * held.sum()
+            if held[is_crowded].sum() > held.sum() / 2:
+                # The filter goes by topic, so the nearest cells may say little about where the best allowed rows are.
+                return order
+        wanted = max(held.sum() * SCANNED_PER_ROOT / math.sqrt(self.rows), LEAST_SCANNED / step)
+        return order[: held[order].cumsum().searchsorted(wanted) + 1]
+
+    def _count_cells(self) -> _Census:
         step = self.rows // _COUNTED_ROWS | 1
         cells = self._places()[::step] >> _OFFSET_BITS
-        held = sizes = np.bincount(cells, minlength=len(order))[order]
-        if allowed is not None:
-            held = np.bincount(cells, allowed[::step], len(order))[order]
-        is_crowded = held * len(cells) > CROWDING * sizes * held.sum()
-        if held[is_crowded].sum() > held.sum() / 2:
-            # The filter goes by topic, so the nearest cells may say little about where the best allowed rows are.
-            return order
-        wanted = max(held.sum() * SCANNED_PER_ROOT / math.sqrt(self.rows), LEAST_SCANNED / step)
-        return order[: held.cumsum().searchsorted(wanted) + 1]
+        return _Census(self._entries, step, cells, np.bincount(cells, minlength=len(self._centres)))
 
     def _places(self) -> Rows:
         """Each row's cell, then its offset there."""
