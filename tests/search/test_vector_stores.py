@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from serve_app.kit.arrays import PACKED_ONE, pack
-from serve_app.search import cpu_vectors, sketch
+from serve_app.search import cells, cpu_vectors
 from serve_app.search.cpu_vectors import CpuVectors
 from serve_app.search.gpu_vectors import GpuVectors
 
@@ -84,7 +84,7 @@ async def in_cells(monkeypatch: pytest.MonkeyPatch) -> tuple[CpuVectors, np.ndar
     """As a bank of a million is, at a fiftieth of the size."""
     monkeypatch.setattr(cpu_vectors, "EXACT_ROWS", 100)
     for name, value in {"CLUSTERED_ROWS": 10_000, "SCANNED_PER_ROOT": 40, "LEAST_SCANNED": 300}.items():
-        monkeypatch.setattr(sketch, name, value)
+        monkeypatch.setattr(cells, name, value)
     store = CpuVectors(DIMENSION)
     return store, await filled(store, 20_000)
 
