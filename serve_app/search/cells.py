@@ -11,7 +11,8 @@ CLUSTERED_ROWS = 200_000
 SAMPLE_ROWS_PER_CELL = 32
 SCANNED_PER_ROOT = 280
 """Times the square root of the rows: 63% of 200,000, and 28% of a million."""
-LEAST_SCANNED = 16_384
+LEAST_SCANNED = 40_000
+"""Of the allowed rows. Under a filter the best are further off, and so in more cells."""
 CROWDING = 2
 """A cell is crowded if allowed rows are this much commoner there than in the bank."""
 
