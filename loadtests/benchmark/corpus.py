@@ -24,7 +24,7 @@ class Labelled(NamedTuple):
 
 class Corpus:
     def __init__(self, locomo: Path) -> None:
-        self._encoder = TextEncoder(prepare_model(load_settings()), bulk=True)
+        self.encoder = TextEncoder(prepare_model(load_settings()), bulk=True)
         self._rows: list[Row] = []
         self._labelled: list[Labelled] = []
         for conversation in read_conversations(locomo):
@@ -44,7 +44,7 @@ class Corpus:
 
     def bank(self, size: int) -> Bank:
         rows = self._rows[:size]
-        return Bank(size, rows, self._encoder.documents([row.text for row in rows]))
+        return Bank(size, rows, self.encoder.documents([row.text for row in rows]))
 
     def labelled(self, size: int) -> list[Labelled]:
         """The questions whose evidence is all in a bank of that size."""

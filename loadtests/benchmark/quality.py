@@ -1,11 +1,17 @@
 """What the timed searches find: recall by LoCoMo's labels, and an approximate index's agreement with exact search."""
 
+import asyncio
 from statistics import mean
 
+import numpy as np
+
+from loadtests.benchmark.bank import unit
 from loadtests.benchmark.results import OUR_ENCODER, Recall
 from loadtests.benchmark.rows import TOP_K, Narrowing
 from loadtests.benchmark.systems import MEM0
 from loadtests.benchmark.trial import Trial
+from serve_app.kit.arrays import pack
+from serve_app.search.cpu_vectors import CpuVectors
 
 
 def recall(trial: Trial, most_questions: int) -> list[Recall]:
@@ -18,12 +24,25 @@ def recall(trial: Trial, most_questions: int) -> list[Recall]:
         found = [contender.ask("query", question, Narrowing())["found"] for question in questions]
         evidence = _share(found, [each.evidence for each in labelled])
         agreement = None
-        # The others mix keywords in, so no exact search by vector is theirs to match.
-        if contender.is_peer and contender.name != MEM0:
+        if not contender.is_peer:
+            agreement = asyncio.run(_our_agreement(trial, questions))
+        elif contender.name != MEM0:
             exact = trial.bank.nearest(contender.ask("query_vectors", questions)["vectors"])
             agreement = _share(found, list(map(set, exact)))
         recalls.append(Recall(trial.size, contender.name, len(questions), evidence, agreement))
     return recalls
+
+
+async def _our_agreement(trial: Trial, questions: list[str]) -> float:
+    """Results mix keywords in, so this asks the CPU's vector store itself."""
+    store = CpuVectors(trial.bank.dimension, trial.size)
+    for part in trial.bank.parts():
+        store.put([row.number for row in part.rows], pack(part.vectors))
+    while store.needs_tidying():
+        await store.tidy()
+    queries = unit(np.array([each.vector for each in trial.corpus.encoder.queries(questions)]))
+    found = [cosines.nearest(None, TOP_K).tolist() for cosines in await store.scan(list(queries))()]
+    return _share(found, list(map(set, trial.bank.nearest(queries))))
 
 
 def _share(found: list[list[int]], wanted: list[set[int]]) -> float:
