@@ -79,7 +79,8 @@ def main() -> None:
         try:
             with load.running():
                 for number, name in enumerate(faults.schedule(options.only, options.faults), 1):
-                    outcomes[name].append(done := inject(name, faults, site, load, probe, chance.choice(OUTAGES_S)))
+                    done = inject(name, faults, site, load, probe, chance.choice(OUTAGES_S))
+                    outcomes[name].append(done)
                     at, found = time.monotonic() - started_at, len(load.journal.findings)
                     print(f"{at:5.0f} s  {number:3}  {name:16} {done.recovery_s:5.1f} s  {found} found", flush=True)
                 load.await_progress(PROGRESS)

@@ -110,5 +110,5 @@ class Writer:
                 # Sending it again would mend half a batch, so look first. Twice, since either half may be the one.
                 with suppress(Unanswered):
                     for bank in banks * 2:
-                        self.caller.check(bank, from_postgres=True)
+                        self.caller.check(bank, "list")
         raise TimeoutError(f"{method} {path} was not acknowledged in {GIVE_UP_S} s.")
