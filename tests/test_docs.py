@@ -81,4 +81,4 @@ def test_every_command_and_option_is_documented(name: str, program: Typer, page:
     commands = dict(options_by_command(name, get_command(program)))
 
     assert set(re.findall(rf"^\| `({name}(?: [a-z][a-z-]*)+)", text, re.MULTILINE)) == commands.keys()
-    assert set().union(*commands.values()) == set(re.findall(r"--[a-z][\w-]*", text)) - {"--help"}
+    assert set().union(*commands.values()) == set(re.findall(r"--[a-z][\w-]*", text)) - {"--help", "--version"}
