@@ -32,7 +32,9 @@ controller_options:
         5s
             http-error status 502 content-type application/json string '{"detail":"The server is restarting; try again shortly."}' hdr Retry-After 1
             http-error status 503 content-type application/json string '{"detail":"The server is restarting; try again shortly."}' hdr Retry-After 1
-            http-after-response set-status 503 if { status 502 } { res.hdr(Retry-After) -m found }
+            # Serve's fallback proxy says 500, with no request id, if the replica that it called dies.
+            http-after-response set-header Retry-After 1 if { status 500 } !{ res.hdr(X-Request-ID) -m found }
+            http-after-response set-status 503 if { status 500 502 } { res.hdr(Retry-After) -m found }
             default-server
       # A stream may outlast the 120 s for which HAProxy would keep it after a reload.
       RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "900"
