@@ -120,3 +120,18 @@ async def test_without_faiss_a_large_bank_is_searched_exactly(monkeypatch: pytes
 
     assert not store.needs_tidying()
     assert await agreement(store, truth, 1) == 1
+
+
+@pytest.mark.parametrize("clustered_rows", [1000, 10_000])
+async def test_a_bank_that_awaits_another_encoder_is_sketched_and_then_filled(
+    clustered_rows: int, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(cpu_vectors, "EXACT_ROWS", 100)
+    monkeypatch.setattr(cells, "CLUSTERED_ROWS", clustered_rows)
+    store, rows, truth = CpuVectors(DIMENSION), list(range(2000)), clustered(np.random.default_rng(4), 2000)
+    for vectors in (np.zeros_like(truth), truth):
+        store.put(rows, pack(vectors))
+        while store.needs_tidying():
+            await store.tidy()
+
+    assert await agreement(store, truth, 1) >= 0.99
